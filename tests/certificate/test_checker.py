@@ -1,5 +1,7 @@
+import math
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -191,3 +193,33 @@ def test_verifying_loads_no_solver(tmp_path):
     assert "certimdp.certificate.checker" in loaded
     solvers = "numba", "certimdp.planning", "certimdp.certificate.prove"
     assert not [name for name in loaded if name.startswith(solvers)]
+
+
+def known_chain(rows, criterion):
+    """The result for a chain with one action, all of whose rows are declared."""
+    known = {(state, 0): own for state, own in enumerate(rows)}
+    problem = cm.problem_of(states=range(len(rows)), actions=[0], reward_range=(0, 1), known=known)
+    return cm.certify(Samples(problem), criterion)
+
+
+@pytest.mark.parametrize("chance", [3e-12, 1e-10, 1e-7])
+def test_a_poor_inverse_cannot_make_an_interval_miss_the_truth(chance):
+    rows = [[(0, 1 - chance, 1), (1, chance, 1)], [(1, 1 - 3 * chance, 0), (0, 3 * chance, 0)]]
+    result, accepted = known_chain(rows, cm.Average()), 0
+    for size in 10.0 ** np.arange(-20, 12, 2):
+        with suppress(cm.CertimdpError):
+            low, high = recomputed(result, errors=np.array([[size] * 2, [0.9 * size] * 2]))[1][0]
+            accepted += 1
+            assert low <= 0.75 <= high
+    assert accepted or chance < 1e-9
+
+
+def test_the_margin_grows_with_the_length_of_a_row():
+    size = 100_000
+    rewards = 0.7 + np.arange(size) * 2.0**-53  # Equal terms round the same way for long runs.
+    result = known_chain([[(0, 1 / size, reward) for reward in rewards]], cm.Average())
+    truth = math.fsum(rewards) / size
+    for low, high in result.value_bounds[0], recomputed(result)[1][0]:
+        assert low <= truth <= high
+        assert high - low < 1e-8
+    cm.verify(result)

@@ -10,6 +10,9 @@ from scipy import sparse
 from certimdp.certificate.kernels import ball_maxima
 from certimdp.model.arrays import Bools, Floats, Ints, entries_of, row_argmax, row_sums, rows_of
 
+ROUNDING = 1e-13  # Added to every one-step return, in proportion to the values in it.
+ROUNDING_PER_CELL = 2e-15  # The error of a sum grows with its length.
+
 
 @dataclass(frozen=True, eq=False)
 class Reach:
@@ -83,6 +86,15 @@ class Balls:
     def rows(self) -> Ints:
         """The pair of each cell."""
         return rows_of(self.indptr)
+
+    @cached_property
+    def longest(self) -> int:
+        """The most cells that a pair has."""
+        return int(np.diff(self.indptr).max())
+
+    def rounding(self, values: Floats) -> float:
+        """A margin for the floating-point error of one sweep over `values`."""
+        return max(ROUNDING, ROUNDING_PER_CELL * self.longest) * (1 + float(np.abs(values).max()))
 
     def mean(self, cells: Floats) -> Floats:
         """The mean of a number per cell, under each centre."""

@@ -11,7 +11,6 @@ from certimdp.certificate.balls import Balls, Maxima
 from certimdp.model.arrays import Floats, Ints, row_sums
 from certimdp.planning.relative import Relative, solve_relative
 
-ROUNDING = 1e-13  # Added to every one-step return, in proportion to the values in it.
 LEAK = 1e-9  # Under average reward, the search links all states by this much probability.
 
 
@@ -34,11 +33,6 @@ class Ceiling:
         return self.values + self.residual / (1 - self.gamma)
 
 
-def rounding(values: Floats) -> float:
-    """A margin for the floating-point error of one sweep over `values`."""
-    return ROUNDING * (1 + float(np.abs(values).max()))
-
-
 def ceiling(
     balls: Balls, offsets: Ints, gamma: float, guess: Relative, accuracy: float = 1e-3
 ) -> Ceiling:
@@ -51,11 +45,11 @@ def ceiling(
     for _ in range(30):
         maxima = balls.maxima(values, gamma)
         residuals = np.maximum.reduceat(maxima.returns, offsets[:-1]) - values
-        found = Ceiling(values, float(residuals.max()) + rounding(values), maxima, gamma)
+        found = Ceiling(values, float(residuals.max()) + balls.rounding(values), maxima, gamma)
         if lowest is None or found.bounds.mean() < lowest.bounds.mean():
             lowest = found
         height = max(float(residuals.min() + (1 - gamma) * values.mean() - level), 0)
-        if np.ptp(residuals) <= max(accuracy * height, rounding(values)):
+        if np.ptp(residuals) <= max(accuracy * height, balls.rounding(values)):
             break
         weights, rest_to = maxima.weights, maxima.top_state
         if gamma == 1:

@@ -15,7 +15,7 @@ from certimdp.model.criteria import Learnable
 from certimdp.model.errors import CertimdpError
 from certimdp.sampling.samples import Samples
 
-ROUNDING = 1e-14  # Added to each return, so that a huge witness gains nothing from cancellation.
+ROUNDING = 1e-14  # The part of a value that a change of units may lose.
 AGREEMENT = 1e-7  # The part of a bound, or of an interval's width, by which two codes may differ.
 
 
@@ -72,7 +72,7 @@ def recompute(
         balls = true.where(chosen, upper)
         response = Response(form, balls, gamma, pairs)
         noise = response.noise(witness.errors, delta)
-        floor, ceiling = response.value_bounds(noise)
+        floor, ceiling = response.value_bounds(noise, witness.errors[0])
         low, high = np.maximum(low, floor), np.minimum(high, ceiling)
         advantages = response.advantages(noise, witness.errors[0])
         if (advantages <= 0).all():
@@ -84,8 +84,8 @@ def recompute(
 
     by_state = np.clip([row[:size] for row in (best - low, *losses)], 0, horizon)
     loss = (by_state.max(axis=1) if start is None else by_state @ start).min()
-    bounds = criterion.sign * (np.c_[low, high][:size] * form.scale + form.origin * horizon)
-    return float(loss * form.scale), bounds[:, :: int(criterion.sign)]
+    bounds = criterion.sign * (np.c_[low, high][:size] * form.width + form.origin * horizon)
+    return float(loss * form.width), bounds[:, :: int(criterion.sign)]
 
 
 def _check_inputs(form: Form, pairs: Ints, start: Floats | None, witness: Witness) -> None:
@@ -113,6 +113,6 @@ def _ceiling(
 ) -> Floats:
     """Lemma 4, for the `allowed` pairs, when each step pays `sign * reward + bonus`."""
     rise, here = balls.rise(gamma * values, sign, allowed), values[form.state_of]
-    rounding = ROUNDING * (balls.mean(gamma * abs(values), 0) + abs(rise) + abs(here))
+    rounding = form.rounding(values)
     residual = (bonus + balls.mean(gamma * values, sign) + rise - here + rounding)[allowed].max()
     return values + residual / (1 - gamma) if gamma < 1 else np.full(len(values), residual)

@@ -63,14 +63,19 @@ class Response:
             inverse = np.linalg.inv(system)
         except np.linalg.LinAlgError:
             inverse = np.full_like(system, np.inf)
-        trusted = np.finfo(float).eps * size * np.linalg.norm(inverse, np.inf) < 1e-4
-        if not trusted or np.isinf(form.frequencies.radius[pairs]).any():
+        # The norm of I - X M, with the error of this product itself.
+        self.inexactness = np.linalg.norm(inverse @ system - np.eye(size), np.inf)
+        self.inexactness += 1.5 * np.finfo(float).eps * size * np.linalg.norm(inverse, np.inf)
+        if not self.inexactness < 1e-4 or np.isinf(form.frequencies.radius[pairs]).any():
             raise CertimdpError("The witness has `errors`, but the policy's chain is not known.")
         to_gain, inverse[0] = inverse[0].copy(), 0
         medians = np.partition(inverse, size // 2, axis=0)[size // 2]
         self.to_values, self.to_gain = inverse - medians, to_gain + (1 - gamma) * medians
-        self.rewards = form.frequencies.mean(np.zeros(size), 1)[pairs]
-        self.values, self.gain = self.to_values @ self.rewards, self.to_gain @ self.rewards
+        self.values, self.gain = np.zeros(size), 0.0
+        for _ in range(2):  # The second pass solves for what the first left over.
+            left = self._residuals()
+            self.values += self.to_values @ left
+            self.gain += self.to_gain @ left
 
     def noise(self, errors: Floats, delta: float) -> Noise:
         """The set of Lemma 5, once the witness has passed Lemma 6."""
@@ -81,23 +86,27 @@ class Response:
         around, b = replace(form.frequencies, radius=radius), radius[pairs]
         root, room = gamma * np.sqrt(2 * b) * spreads, gamma * around.room(sizes)[pairs]
         rest = self._rest(sizes, spreads[form.state_of])[pairs]
+        margin = abs(self._residuals()) + form.rounding(abs(self.values) + sizes)[pairs]
         sides = []
         for sign in 1, -1:
             cap = np.maximum(self._excess(sign)[pairs], 0) + rest
             rise, slope = (each[pairs] for each in self._tangent(around, sign))
             slope = np.where(b > 0, slope + root / (2 * b) + room, 0) / calls[pairs]
-            sides.append((cap, rise + root + b * room - slope * share, slope))
+            base = rise + root + b * room - slope * share
+            sides.append((cap + margin, base + margin, slope))
         cap, base, slope = np.swapaxes(sides, 0, 1)
         noise = Noise(cap, base, slope, budget)
 
         next_sizes = noise.either_way().most(self.to_values)
+        next_sizes += self._blur(noise, next_sizes)
         if not (np.array([next_sizes, self._spreads(noise, pairs, next_sizes)]) < errors).all():
             raise CertimdpError("The counts do not support the witness `errors`.")
         return noise
 
     def advantages(self, noise: Noise, sizes: Floats) -> Floats:
         """A-bar, at every pair."""
-        form, advantages = self.form, self._excess(1)
+        form, advantages = self.form, self._excess(1) + self._blur(noise, sizes)
+        advantages += form.rounding(abs(self.values) + sizes)
         advantages += self._rest(sizes, self._spreads(noise, np.arange(form.n_pairs), sizes))
         for block in _blocks(form.n_pairs, form.n_states):
             onward = self.gamma * (self.moves[block] @ self.to_values)
@@ -107,13 +116,22 @@ class Response:
         advantages[self.pairs] = 0
         return advantages
 
-    def value_bounds(self, noise: Noise) -> tuple[Floats, Floats]:
+    def value_bounds(self, noise: Noise, sizes: Floats) -> tuple[Floats, Floats]:
         """A floor and a ceiling on the policy's values, or on its gain."""
-        rows = self.to_gain[None]
+        rows, estimates, blur = self.to_gain[None], self.gain, self._blur(noise, sizes)
         if self.gamma < 1:
-            rows = self.to_values + rows / (1 - self.gamma)
-        estimates = rows @ self.rewards
-        return estimates - noise.most(-rows), estimates + noise.most(rows)
+            rows, blur = self.to_values + rows / (1 - self.gamma), blur / (1 - self.gamma)
+            estimates = self.values + estimates / (1 - self.gamma)
+        return estimates - noise.most(-rows) - blur, estimates + noise.most(rows) + blur
+
+    def _residuals(self) -> Floats:
+        """By how much the estimates miss their own equations."""
+        returns = self.form.frequencies.mean(self.gamma * self.values, 1)[self.pairs]
+        return returns - self.values - self.gain
+
+    def _blur(self, noise: Noise, sizes: Floats) -> float:
+        """The margin for the error of the inverse."""
+        return 16 * self.inexactness * (sizes.max() + abs(self.to_gain) @ noise.cap.max(axis=0))
 
     def _excess(self, sign: int) -> Floats:
         """How far above, or below, `gain + values` the return in each ball can be."""
@@ -144,7 +162,8 @@ class Response:
         for block in _blocks(len(pairs), len(sizes)):
             moves = self.moves[pairs[block]]
             variances = np.maximum(moves @ squares - (moves @ self.to_values) ** 2, 0)
-            spreads[block] = np.minimum(spreads[block], both.most(np.sqrt(variances)))
+            by_noise = both.most(np.sqrt(variances)) + self._blur(noise, sizes)
+            spreads[block] = np.minimum(spreads[block], by_noise)
         return spreads
 
 

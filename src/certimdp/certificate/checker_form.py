@@ -31,7 +31,8 @@ class Form:
     def __init__(self, samples: Samples, sign: float) -> None:
         problem, space, tally = samples.problem, samples.space, samples.tally
         ends = [sign * reward for reward in problem.reward_range] + [0.0] * problem.episodic
-        self.sign, self.origin, self.scale = sign, min(ends), max(ends) - min(ends) or 1.0
+        self.sign, self.origin, self.width = sign, min(ends), max(ends) - min(ends)
+        self.scale = self.width or 1.0
         self.n_states = space.n_states + problem.episodic
         self.n_pairs = space.n_pairs + problem.episodic
         self.state_of = np.append(space.state_of, space.end)[: self.n_pairs]
@@ -48,6 +49,12 @@ class Form:
         self.calls = sums(tally.pairs, self.seen["weight"], self.n_pairs)
         self.is_known = np.bincount(self.known["pair"], minlength=self.n_pairs) > 0
         self.frequencies = self._where_sampled(one_function(self.seen, self.reach, self.n_pairs, 0))
+        self.lengths = np.bincount(self.frequencies.centre["pair"], minlength=self.n_pairs)
+
+    def rounding(self, values: Floats) -> Floats:
+        """A bound on the float64 error of each pair's return on `values`, less its own value."""
+        size = self.frequencies.room(abs(values)) + abs(values[self.state_of]) + 1
+        return np.maximum(1e-14, 3e-16 * self.lengths) * size
 
     def balls(self, split: Bools, delta: float) -> tuple[Balls, Balls]:
         """Each pair's true ball and its upper ball."""

@@ -12,7 +12,6 @@ from typing import Self
 import numpy as np
 
 from certimdp.certificate.balls import Balls
-from certimdp.certificate.bracket import rounding
 from certimdp.certificate.kernels import knapsacks
 from certimdp.certificate.radii import betting_cost
 from certimdp.certificate.sensitivity import Sensitivity
@@ -120,7 +119,7 @@ class Deviations:
     def excess(self, errors: Errors, noise: Noise, second_order: Floats) -> Floats:
         """A bound on each pair's true advantage."""
         policy = self.sensitivity
-        margin = rounding(policy.values) + policy.blur(errors[0], noise.cap.max(axis=0))
+        margin = self.balls.rounding(policy.values) + policy.blur(errors[0], noise.cap.max(axis=0))
         excess = self.rises[0] + second_order + noise.largest(policy.coupling) + margin
         excess[policy.pairs] = 0
         return excess
@@ -164,7 +163,7 @@ class Deviations:
     def _margin(self) -> Floats:
         """The rounding error of each state's own equation, which counts as noise."""
         policy = self.sensitivity
-        return np.abs(policy.advantages[policy.pairs]) + rounding(policy.values)
+        return np.abs(policy.advantages[policy.pairs]) + self.balls.rounding(policy.values)
 
     @cached_property
     def _caps(self) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from certimdp.certificate.bracket import LEAK, Ceiling, policy_floor, rounding
+from certimdp.certificate.bracket import LEAK, Ceiling, policy_floor
 from certimdp.certificate.confidence import Confidence
 from certimdp.certificate.frame import Frame
 from certimdp.model.arrays import Floats, Ints, row_argmax
@@ -44,7 +44,7 @@ def safest_policy(
     for _ in range(8):
         returns = -worst.maxima(floor.values, frame.gamma).returns
         better = row_argmax(frame.offsets, returns)
-        gains = returns[better] - returns[policy.pairs] > rounding(floor.values)
+        gains = returns[better] - returns[policy.pairs] > worst.rounding(floor.values)
         if not gains.any():
             break
         policy = plug_in(frame, np.where(gains, better, policy.pairs), guess=policy.values)

@@ -57,7 +57,7 @@ class Sensitivity:
             return None
         norm = float(np.abs(response).sum(axis=1).max())
         residual = np.abs(response @ system - np.eye(size)).sum(axis=1).max()
-        error = float(residual + 3 * np.finfo(float).eps * size * norm)
+        error = float(residual + 3 * np.finfo(float).eps * (size + own.longest) * norm)
         if not error < MAX_INEXACTNESS:
             return None
         drift, response[0] = response[0].copy(), 0
