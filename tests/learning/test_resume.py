@@ -192,7 +192,7 @@ def test_a_truncated_checkpoint_points_to_the_one_before(tmp_path):
 
 
 def test_a_full_disk_leaves_the_last_good_checkpoint(tmp_path, monkeypatch):
-    room = iter(range(3))
+    room = iter(range(6))
 
     def fsync(_):
         if next(room, None) is None:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from certimdp.model.arrays import Bools, Floats, Ints
 
+PROOF = "ongoing-1"
+
 
 @dataclass(frozen=True, eq=False)
 class Witness:
@@ -32,6 +34,7 @@ class Certificate:
         doubt: Per pair, how much one use of it may still gain over the policy's choice. It is a
             guide to the open decisions, and no part of the proof.
         cut_off: States that the samples do not connect to the rest, under average reward.
+        proof: The name of the proof that it rests on. Files that name none rest on the default.
     """
 
     pairs: Ints
@@ -40,3 +43,4 @@ class Certificate:
     doubt: Floats
     cut_off: Ints
     witness: Witness
+    proof: str = PROOF

@@ -9,8 +9,10 @@ from typing import Self
 
 import numpy as np
 
-from certimdp.learning.method import Memory, Task
+from certimdp.learning.method import Memory, Method, Task
 from certimdp.learning.result import Round
+from certimdp.learning.schema import RECORDS, Schema, storable_task
+from certimdp.learning.schema_methods import METHODS, method_in
 from certimdp.learning.storage import read_archive, reading, write_archive
 from certimdp.model.arrays import Ints
 from certimdp.model.errors import CertimdpError
@@ -26,7 +28,7 @@ class Run:
     """Immutable, and replaced in one assignment, so that Ctrl-C never finds it half changed.
 
     Attributes:
-        method: The method's `repr`.
+        method: Its `identity`: a built-in method itself, or the `repr` of another.
         request: The calls of this round that are not yet in `samples`. None between rounds.
         rounds: The rounds opened, under any task. It numbers the requests of `ask`.
         loose, batches: The cells of the first batches of `request`, and how many those are. They
@@ -37,7 +39,7 @@ class Run:
     """
 
     task: Task
-    method: str
+    method: Method | str
     samples: Samples
     memory: Memory = field(default_factory=dict)
     history: tuple[Round, ...] = ()
@@ -67,6 +69,20 @@ class Run:
         return replace(self, samples=samples, request=request, loose=(), batches=0)
 
 
+CHECKPOINT: Schema = {
+    **RECORDS,
+    **METHODS,
+    "Run": (
+        Run,
+        "task method samples memory history request rounds loose batches signature audited origin",
+    ),
+    "Signature": (
+        Signature,
+        "parts pairs outcomes repeatable uses_globals reseeded unseeded seconds",
+    ),
+}
+
+
 class RunFolder:
     """A folder that one live run owns. It holds the last two checkpoints."""
 
@@ -87,7 +103,7 @@ class RunFolder:
                     f"Another run is using {self.path}. Wait for it, or choose another folder."
                 ) from None
             raise CertimdpError(f"Cannot use {self.path} as a run folder: {error}.") from error
-        for draft in self.path.glob(".checkpoint.*.tmp"):
+        for draft in self.path.glob(".*.checkpoint.npz"):
             draft.unlink()
 
     def read(self) -> Run | None:
@@ -95,9 +111,11 @@ class RunFolder:
         for path in self.latest, self.previous:
             if path.exists():
                 try:
-                    records = read_archive(path, Run, Task, Round, Signature)
+                    records = read_archive(path, CHECKPOINT)
                     with reading(path):
-                        return records["run"]
+                        if isinstance((run := records["run"]).method, str):
+                            return replace(run, method=method_in(run.method))
+                        return run
                 except CertimdpError as error:
                     if path is self.previous or not self.previous.exists():
                         raise
@@ -111,11 +129,9 @@ class RunFolder:
         """Replace the checkpoint. At every moment, one of the two files is whole."""
         if run is self._written:
             return
-        start, draft = monotonic(), self.path / "checkpoint.next.npz"
-        write_archive(draft, run=replace(run, loose=(Tally.join(run.loose),) if run.loose else ()))
-        if self.latest.exists():
-            self.latest.replace(self.previous)
-        draft.replace(self.latest)
+        start, task = monotonic(), storable_task(run.task, run.samples.space)
+        stored = replace(run, task=task, loose=(Tally.join(run.loose),) if run.loose else ())
+        write_archive(self.latest, CHECKPOINT, self.previous, run=stored)
         self._due, self._written = start + max(INTERVAL, 10 * (monotonic() - start)), run
 
     def write_if_due(self, run: Run) -> None:

@@ -12,6 +12,7 @@ from certimdp.learning.checkpoint import RunFolder
 from certimdp.learning.loop import Loop
 from certimdp.learning.method import Method
 from certimdp.learning.result import Result, Status
+from certimdp.learning.schema_methods import identity
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.criteria import Learnable
 from certimdp.model.errors import CertimdpError
@@ -83,10 +84,7 @@ class Learner:
 
     @classmethod
     def open(cls, run_dir: str | PathLike[str], method: Method | None = None) -> Self:
-        """The run in a folder, at its last checkpoint. Pass its `method` if that has settings."""
-        from certimdp.learning.adaptive import Adaptive
-        from certimdp.learning.uniform import Uniform
-
+        """The run in a folder, at its last checkpoint. Pass its `method` if that is your own."""
         folder = RunFolder(run_dir) if any(Path(run_dir).glob("checkpoint*.npz")) else None
         try:
             if folder is None or (run := folder.read()) is None:
@@ -94,15 +92,15 @@ class Learner:
                     f"There is no run in {run_dir}. Start one with run_dir=, or with "
                     "`certimdp ask` and the options that describe the problem."
                 )
-            methods = [method] if method else [Adaptive(), Uniform()]
-            if not (fitting := [each for each in methods if repr(each) == run.method]):
+            method = method or (run.method if isinstance(run.method, Method) else None)
+            if method is None or identity(method) != run.method:
                 raise CertimdpError(f"The run in {run_dir} uses {run.method}. Pass that as method.")
         except BaseException:
             if folder is not None:
                 folder.close()
             raise
         learner = cls.__new__(cls)
-        learner._loop = Loop(run, fitting[0], folder)
+        learner._loop = Loop(run, method, folder)
         return learner
 
     @property

@@ -12,6 +12,7 @@ from certimdp.learning.endings import ending, require_affordable
 from certimdp.learning.method import Advice, Method, Task
 from certimdp.learning.result import Result, Round, Status
 from certimdp.learning.resuming import adopt, require_nothing_lost, resume, same_question
+from certimdp.learning.schema_methods import identity
 from certimdp.model.arrays import Ints
 from certimdp.model.criteria import Learnable
 from certimdp.model.errors import CertimdpError
@@ -65,7 +66,7 @@ class Loop:
         method = _method(method)
         require_affordable(method, method.need(task, problem), task, problem)
         samples = adopt(samples, problem)
-        run = Run(task, repr(method), samples, origin=samples.calls)
+        run = Run(task, identity(method), samples, origin=samples.calls)
         loop = cls(run, method, None if run_dir is None else RunFolder(run_dir))
         try:
             loop._take_up(seed is None, same_simulator)
@@ -143,7 +144,7 @@ class Loop:
             advice.certificate,
             *ending(run.task, advice, calls, cut_short),
             history=_extended(run.history, calls, advice),
-            method=run.method,
+            method=repr(self.method),
             details=advice.details,
         )
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from certimdp.learning.checkpoint import Run
 from certimdp.learning.method import Task
+from certimdp.learning.schema import storable_task
 from certimdp.learning.storage_labels import storable
 from certimdp.model.errors import CertimdpError
 from certimdp.sampling.admission import admit
@@ -47,7 +48,7 @@ def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
             raise changed(folder, what)
     if same_simulator or not same_question(saved, new):
         saved = saved.merged()
-        kept = _same(saved.task, new.task, ("criterion", "delta", "start"))
+        kept = _same(saved, new, ("criterion", "delta", "start"))
         saved = replace(saved, memory={}, history=saved.history if kept else ())
         told = saved.signature is None and not saved.samples.owed
         if not (told and same_space):  # Else answers may be on their way.
@@ -64,11 +65,12 @@ def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
 def same_question(one: Run, other: Run) -> bool:
     """Whether both have the same task and method."""
     names = tuple(field.name for field in fields(Task))
-    return one.method == other.method and _same(one.task, other.task, names)
+    return one.method == other.method and _same(one, other, names)
 
 
-def _same(one: Task, other: Task, names: tuple[str, ...]) -> bool:
-    return all(np.array_equal(getattr(one, name), getattr(other, name)) for name in names)
+def _same(one: Run, other: Run, names: tuple[str, ...]) -> bool:
+    mine, theirs = (storable_task(run.task, run.samples.space) for run in (one, other))
+    return all(np.array_equal(getattr(mine, name), getattr(theirs, name)) for name in names)
 
 
 def changed(folder: Path, what: str) -> CertimdpError:

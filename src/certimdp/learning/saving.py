@@ -1,6 +1,7 @@
-"""A result as a folder, which later releases open and anyone can check. See docs/results.md."""
+"""A result as a folder, which later releases open and anyone can check. See docs/format.md."""
 
 import json
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import count
@@ -11,21 +12,23 @@ from typing import Any
 
 import numpy as np
 
-from certimdp.certificate.certificate import Certificate, Witness
+from certimdp._files import replacing
+from certimdp.certificate.certificate import PROOF, Certificate
 from certimdp.learning.method import Task
-from certimdp.learning.result import Result, Round, Status
+from certimdp.learning.result import Result, Status
 from certimdp.learning.saving_policy import read_intervals, write_policy
-from certimdp.learning.storage import (
+from certimdp.learning.schema import (
+    CRITERIA,
+    RECORDS,
     VERSION,
-    check_version,
-    read_archive,
-    reading,
-    replacing,
-    write_archive,
+    put_together,
+    storable_task,
+    take_apart,
+    too_new,
 )
+from certimdp.learning.storage import check_version, read_archive, reading, write_archive
 from certimdp.learning.storage_json import jsonable
 from certimdp.learning.storage_labels import decode_label, encode_label, storable
-from certimdp.model.criteria import Average, Discounted
 from certimdp.model.errors import CertimdpError
 from certimdp.model.space import Space
 from certimdp.sampling.samples import Samples
@@ -33,11 +36,13 @@ from certimdp.sampling.samples import Samples
 COUNTS, WITNESS, POLICY, CLAIMS = "counts.npz", "witness.npz", "policy.csv", "certificate.json"
 REPORT = "report.html"
 
+_log = logging.getLogger("certimdp")  # Its warnings go to standard error, unless logging is set up.
+
 
 def save(result: Result, folder: str | PathLike[str]) -> None:
     """Write the four files. Whatever they would destroy is first moved to a subfolder."""
     folder, space = Path(folder), storable(result.samples.space)
-    claims = json.dumps(_claims(result, space), indent=1, allow_nan=False)
+    claims = _claims(result)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         _make_room(folder, result, space)
@@ -46,8 +51,8 @@ def save(result: Result, folder: str | PathLike[str]) -> None:
     write_archive(folder / COUNTS, samples=result.samples)
     write_archive(folder / WITNESS, certificate=result.certificate)
     write_policy(folder / POLICY, space, result.certificate)
-    with replacing(folder / CLAIMS) as file:
-        file.write(f"{claims}\n".encode())
+    with replacing(folder / CLAIMS) as draft:
+        draft.write_bytes(claims)
 
 
 def load(folder: str | PathLike[str]) -> Result:
@@ -70,6 +75,8 @@ def verify(saved: Result | str | PathLike[str]) -> Result:
 def _checked(result: Result) -> Result:
     from certimdp.certificate.checker import check
 
+    if result.certificate.proof != PROOF:
+        raise too_new(f"the proof {result.certificate.proof!r}, so it cannot check it")
     result.task.check(result.samples.problem)
     check(result.samples, result.criterion, result.delta, result.task.start, result.certificate)
     return result
@@ -92,21 +99,24 @@ def _as_stated(folder: Path) -> Result:
     return replace(result, certificate=replace(result.certificate, value_bounds=bounds))
 
 
-def _claims(result: Result, space: Space) -> dict[str, Any]:
-    task = result.task
+def _claims(result: Result) -> bytes:
+    space, task = storable(result.samples.space), storable_task(result.task, result.samples.space)
     start = None
     if task.start is not None:
         start = [
             {"state": encode_label(space.states[i]), "probability": task.start[i]}
             for i in np.flatnonzero(task.start).tolist()
         ]
-    stated = "certified", "loss_bound", "epsilon", "delta", "criterion", "calls", "status"
-    return jsonable(
-        {"version": VERSION}
-        | {name: getattr(result, name) for name in (*stated, "message", "method")}
+    name, settings = take_apart(task.criterion, CRITERIA) or ("", {})
+    criterion = {"name": name} | {key: encode_label(value) for key, value in settings.items()}
+    stated = "certified", "loss_bound", "epsilon", "delta", "calls", "status", "message", "method"
+    claims = (
+        {"version": VERSION, "proof": result.certificate.proof, "criterion": criterion}
+        | {name: getattr(result, name) for name in stated}
         | {"budget": task.budget, "seed": task.seed, "start": start}
         | {"history": result.history, "details": result.details}
     )
+    return f"{json.dumps(jsonable(claims), indent=1, allow_nan=False)}\n".encode()
 
 
 def _open(folder: Path) -> tuple[Result, dict[str, Any]]:
@@ -125,7 +135,7 @@ def _open(folder: Path) -> tuple[Result, dict[str, Any]]:
     with reading(folder / COUNTS):
         if len(samples.counts) != samples.space.n_pairs:
             raise CertimdpError("It has counts for pairs that its problem lacks.")
-    certificate = _record(folder / WITNESS, "certificate", Certificate, Witness)
+    certificate = _record(folder / WITNESS, "certificate", Certificate)
     with reading(folder / WITNESS):
         space, size = samples.space, samples.space.n_states
         shapes = certificate.value_bounds.shape, certificate.doubt.shape
@@ -133,19 +143,12 @@ def _open(folder: Path) -> tuple[Result, dict[str, Any]]:
         if shapes != ((size, 2), (space.n_pairs,)) or not np.array_equal(owners, np.arange(size)):
             raise CertimdpError(f"This is no certificate for the problem in {COUNTS}.")
     with reading(folder / CLAIMS):
-        history = tuple(
-            Round(
-                step["calls"],
-                float(step["loss_bound"]),
-                step["forecast"] and float(step["forecast"]),
-            )
-            for step in claims["history"]
-        )
-        details = claims["details"]
+        history = tuple(put_together("Round", _numbers(x), RECORDS) for x in claims["history"])
+        details, proof = claims["details"], claims.get("proof", certificate.proof)
         result = Result(
             _task(claims, samples.space),
             samples,
-            replace(certificate, loss_bound=float(claims["loss_bound"])),
+            replace(certificate, loss_bound=float(claims["loss_bound"]), proof=proof),
             Status(claims["status"]),
             str(claims["message"]),
             history,
@@ -155,16 +158,20 @@ def _open(folder: Path) -> tuple[Result, dict[str, Any]]:
     return result, claims
 
 
-def _record(path: Path, name: str, *classes: type) -> Any:
-    record = read_archive(path, *classes).get(name)
-    if not isinstance(record, classes[0]):
+def _numbers(members: Mapping[str, Any]) -> dict[str, Any]:
+    """With "Infinity" as a number again."""
+    return {key: float(x) if isinstance(x, str) else x for key, x in members.items()}
+
+
+def _record(path: Path, name: str, cls: type) -> Any:
+    if not isinstance(record := read_archive(path).get(name), cls):
         raise CertimdpError(f"{path} holds no {name}. Restore the file that was saved there.")
     return record
 
 
 def _task(claims: Mapping[str, Any], space: Space) -> Task:
-    settings = dict(claims["criterion"])
-    criterion = {"Discounted": Discounted, "Average": Average}[settings.pop("name")](**settings)
+    settings = {key: decode_label(value) for key, value in claims["criterion"].items()}
+    criterion = put_together(settings.pop("name"), settings, CRITERIA)
     start = None
     if claims["start"] is not None:
         start = np.zeros(space.n_states)
@@ -182,16 +189,27 @@ def _make_room(folder: Path, result: Result, space: Space) -> None:
         return
     try:
         earlier = _as_stated(folder)
-        same = earlier.criterion == result.criterion and earlier.samples.space == space
+        criterion = storable_task(result.task, result.samples.space).criterion
+        same = earlier.criterion == criterion and earlier.samples.space == space
     except CertimdpError:
         same = False
     if same and _covers(result.samples, earlier.samples):
-        (folder / REPORT).unlink(missing_ok=True)  # It shows the earlier result.
-        return
+        if not (report := folder / REPORT).exists() or _shown(earlier) == _shown(result):
+            return
+        if not _covers(earlier.samples, replace(result.samples, problem=earlier.samples.problem)):
+            report.unlink()
+            _log.warning("Removed %s, which was of fewer samples. Write it again.", report)
+            return
     aside = next(path for i in count(1) if not (path := folder / f"earlier-{i}").exists())
     aside.mkdir()
     for path in present:
         path.rename(aside / path.name)
+    _log.warning("Moved the earlier %s to %s.", ", ".join(path.name for path in present), aside)
+
+
+def _shown(result: Result) -> tuple[Any, ...]:
+    """What a report shows, beside the counts."""
+    return _claims(result), result.certificate.pairs.tolist(), result.assumptions
 
 
 def _covers(later: Samples, earlier: Samples) -> bool:

@@ -1,13 +1,13 @@
 """policy.csv: the part of a saved result that people open, and act on."""
 
 import csv
-import io
 from pathlib import Path
 
 import numpy as np
 
+from certimdp._files import replacing
 from certimdp.certificate.certificate import Certificate
-from certimdp.learning.storage import reading, replacing
+from certimdp.learning.storage import reading
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.cells import Matcher, to_cells
 from certimdp.model.errors import CertimdpError
@@ -21,11 +21,12 @@ def write_policy(path: Path, space: Space, certificate: Certificate) -> None:
     actions = to_cells(space.actions)
     chosen = [actions[i] for i in space.action_ids[certificate.pairs].tolist()]
     low, high = (certificate.value_bounds + 0.0).T.tolist()
-    text = io.StringIO()
     rows = zip(to_cells(space.states), chosen, low, high, strict=True)
-    csv.writer(text).writerows([HEADER, *rows])
-    with replacing(path) as file:
-        file.write(text.getvalue().encode("utf-8", "surrogatepass"))
+    with (
+        replacing(path) as draft,
+        draft.open("x", newline="", encoding="utf-8", errors="surrogatepass") as file,
+    ):
+        csv.writer(file).writerows([HEADER, *rows])
 
 
 def read_intervals(path: Path, space: Space, pairs: Ints) -> Floats:

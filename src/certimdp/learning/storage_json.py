@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from certimdp.learning.schema import CRITERIA, RECORDS, take_apart
 from certimdp.model.by_pair import ByPair
-from certimdp.model.criteria import Criterion
 from certimdp.model.policy import ByState, Policy
 
 
@@ -33,10 +33,18 @@ def jsonable(value: Any) -> Any:
         return [jsonable(item) for item in value]
     if isinstance(value, SimpleNamespace):
         return jsonable(vars(value))
-    if is_dataclass(value):
-        record = {field.name: jsonable(getattr(value, field.name)) for field in fields(value)}
-        return {"name": type(value).__name__, **record} if isinstance(value, Criterion) else record
-    return str(value)
+    return jsonable(_members(value)) if is_dataclass(value) else str(value)
+
+
+def _members(value: Any) -> dict[str, Any]:
+    """A record by the schema's names. Others, such as a user's own details, keep their fields'."""
+    if record := take_apart(value, RECORDS):
+        return {"name": record[0], **record[1]} if record[0] in CRITERIA else record[1]
+    from certimdp.learning.schema_methods import DETAILS
+
+    if record := take_apart(value, DETAILS):
+        return record[1]
+    return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
 def _keys(mapping: Mapping[Any, Any]) -> list[str]:

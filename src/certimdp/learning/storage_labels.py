@@ -20,6 +20,7 @@ _FROM_TEXT: dict[str, Callable[[str], Any]] = {
     "date": date.fromisoformat,
     "bytes": bytes.fromhex,
 }
+LABEL_KINDS = {"frozenset", *_FROM_TEXT}
 
 
 def storable(space: Space) -> Space:
@@ -51,7 +52,9 @@ def encode_label(label: Any) -> Any:
         return [encode_label(part) for part in label]
     if isinstance(label, frozenset):
         return {"frozenset": sorted(map(encode_label, label), key=repr)}
-    return {type(label).__name__: label.hex() if isinstance(label, bytes) else str(label)}
+    if (kind := type(label).__name__) not in _FROM_TEXT:
+        raise TypeError(f"The schema has no line for a {kind}.")
+    return {kind: label.hex() if isinstance(label, bytes) else str(label)}
 
 
 def decode_label(encoded: Any) -> Any:

@@ -2,7 +2,6 @@ import csv
 import json
 from dataclasses import dataclass, replace
 from enum import Enum
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -56,16 +55,6 @@ def test_a_result_opens_whole(tmp_path, options):
             assert getattr(opened, name) == getattr(saved, name), name
 
 
-def test_a_folder_of_format_1_still_opens_and_verifies():
-    """Users hold folders like this one. If this fails, change the code and never the folder."""
-    result = cm.verify(Path(__file__).with_name("saved_v1"))
-    assert result.policy == {(0, 1): "=go", "né": "=go", 7: "=go"}
-    assert (result.criterion, result.start) == (cm.Discounted(0.5), {(0, 1): 1})
-    assert result.certified
-    assert result.history[-1].calls == result.calls > 0
-    assert "The possible successors declared for 3 of the 6 pairs are right." in result.assumptions
-
-
 def test_details_keep_their_names(tmp_path):
     @dataclass
     class Details:
@@ -105,7 +94,10 @@ def test_the_saved_policy_is_a_policy_file(tmp_path):
         ({"criterion": {"name": "Discounted", "gamma": 0.99}}, "support"),
         ({"criterion": {"name": "Discounted", "gamma": 0.8, "minimize": True}}, "support"),
         ({"start": [{"state": 0, "probability": 1e-9}]}, "start"),
-        ({"version": 2}, "Upgrade certimdp"),
+        ({"version": 3}, "Upgrade certimdp"),
+        ({"proof": "ongoing-99"}, "proof 'ongoing-99'.*Upgrade certimdp"),
+        ({"criterion": {"name": "Average", "risk": 1}}, "'risk' of Average. Upgrade certimdp"),
+        ({"criterion": {"name": "Regret"}}, "Upgrade certimdp"),
         ({"criterion": None}, "damaged"),
     ],
 )

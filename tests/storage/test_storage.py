@@ -13,7 +13,8 @@ import numpy as np
 import pytest
 
 from certimdp import CertimdpError
-from certimdp.learning.storage import VERSION, read_archive, write_archive
+from certimdp.learning.schema import VERSION
+from certimdp.learning.storage import read_archive, write_archive
 from certimdp.learning.storage_labels import storable
 from certimdp.model.outcomes import Outcomes
 from certimdp.model.space import Space
