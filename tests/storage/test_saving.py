@@ -5,9 +5,12 @@ from enum import Enum
 
 import numpy as np
 import pytest
+from simulators import ring
 from small_results import random_result
+from typer.testing import CliRunner
 
 import certimdp as cm
+from certimdp.cli.app import app
 from certimdp.learning.result import Round
 
 FILES = ["certificate.json", "counts.npz", "policy.csv", "witness.npz"]
@@ -207,3 +210,34 @@ def test_saving_keeps_the_users_own_policy_file(tmp_path):
     (tmp_path / "policy.csv").write_text("mine")
     random_result().save(tmp_path)
     assert (tmp_path / "earlier-1/policy.csv").read_text() == "mine"
+
+
+def test_moving_a_result_aside_is_announced(folder, caplog):
+    random_result(seed=1).save(folder)
+    assert f"certificate.json to {folder / 'earlier-1'}" in caplog.text
+
+
+def test_a_run_with_no_new_call_keeps_the_report(tmp_path, caplog):
+    def learn(**goal):
+        return cm.learn(ring(), cm.Discounted(0.5), run_dir=tmp_path, **goal)
+
+    calls = learn(epsilon=0.5).calls
+    (tmp_path / "report.html").write_text("The report.")
+    assert learn(epsilon=0.5).calls == calls
+    assert (tmp_path / "report.html").read_text() == "The report."
+    assert not caplog.text
+    learn(epsilon=0.6)
+    assert not (tmp_path / "report.html").exists()
+    assert (tmp_path / "earlier-1/report.html").read_text() == "The report."
+    assert cm.verify(tmp_path / "earlier-1").epsilon == 0.5
+
+
+def test_what_was_not_checked_is_not_shown_as_verified(folder):
+    edit_claims(folder, message="MESSAGE", method="METHOD", details={"reason": "REASON"})
+    done = CliRunner().invoke(app, ["verify", str(folder)])
+    assert done.stdout.startswith("Verified")
+    CliRunner().invoke(app, ["report", str(folder)])
+    checked, unchecked = (folder / "report.html").read_text("utf-8").split("As saved, not checked")
+    for text in "MESSAGE", "METHOD", "REASON":
+        assert text in unchecked
+        assert text not in checked + done.stdout

@@ -11,7 +11,7 @@ from small_results import random_result
 
 import certimdp as cm
 from certimdp.learning.checkpoint import CHECKPOINT
-from certimdp.learning.schema import CRITERIA, STATE_SETS, attributes
+from certimdp.learning.schema import CRITERIA, RECORDS, STATE_SETS, attributes
 from certimdp.learning.schema_methods import DETAILS, method_in
 from certimdp.learning.storage import read_archive, write_archive
 
@@ -73,7 +73,8 @@ def test_the_states_that_a_criterion_names_follow_their_labels(tmp_path, monkeyp
         places: tuple = ()
         weights: tuple = ()
 
-    monkeypatch.setitem(CRITERIA, "Visiting", (Visiting, "minimize gamma places weights"))
+    for table in CRITERIA, RECORDS:
+        monkeypatch.setitem(table, "Visiting", (Visiting, "minimize gamma places weights"))
     monkeypatch.setattr("certimdp.learning.schema.STATE_SETS", STATE_SETS | {"places"})
     red = Enum("Colour", "RED").RED
     result = random_result(["Colour.RED", red, (1, 2)])

@@ -25,4 +25,5 @@ def verify(folder: Folder, as_json: Json = False) -> None:
     if as_json:
         show_json({"verified": True} | {name: getattr(result, name) for name in _CHECKED})
     else:
-        say("Verified: the counts support the policy's bound and value intervals.", claim(result))
+        verdict = "Verified: the counts support the policy's bound and value intervals."
+        say(verdict, claim(result, verified=True))

@@ -1,7 +1,7 @@
 """BESPOKE: Algorithm 1 of Zanette, Kochenderfer and Brunskill (2019).
 
-The paper's appendix gives the constants. They are taken here from the implementation of Al Marjani
-and Proutiere (2021); docs/papers.md says what each rests on.
+The paper's appendix gives the constants. They are taken here second-hand, from the BESPOKE that Al
+Marjani and Proutiere (2021) ran as a baseline; docs/papers.md says what each rests on.
 """
 
 from dataclasses import dataclass
@@ -79,13 +79,18 @@ class Bespoke(Method):
             )
         return self._n_min(task, problem) * problem.space.n_pairs
 
+    def outlasts_budget(self) -> bool:
+        return True
+
     def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:
         """Memory has a row for each episode planned, and one for each episode finished."""
         rows = {key: list(memory.get(key, ())) for key in ("plan", "calls", "policy", "values")}
         n_min, total = self._n_min(task, samples.problem), _episodes(task, samples.problem)
-        solution = None
+        solution, surplus = None, bool(memory.get("surplus", False))
         while True:
             targets = rows["calls"][-1] if rows["calls"] else float(n_min)
+            asked = np.max([np.full(len(samples.counts), float(n_min)), *rows["calls"]], axis=0)
+            surplus |= bool((samples.counts > asked).any())
             if len(rows["policy"]) >= total or (samples.counts < targets).any():
                 break
             solution = solution or solve_closely(samples.model(), task.criterion)
@@ -97,9 +102,10 @@ class Bespoke(Method):
                 n_max, optimum = plan(task, samples, solution, accuracy)
                 rows["plan"].append([n_max, optimum.value + 2 * SHIFT * accuracy, optimum.gap])
                 rows["calls"].append(np.ceil(self.scale * optimum.calls))
-        memory = {key: np.array(own) for key, own in rows.items()}
+        memory = {key: np.array(own) for key, own in (*rows.items(), ("surplus", surplus))}
         episodes = _recall(task, samples, memory)
-        claim = published.claim("BESPOKE's Theorem 1", self.scale, len(episodes) >= total)
+        doubt = published.SURPLUS if surplus else None
+        claim = published.claim("BESPOKE's Theorem 1", self.scale, len(episodes) >= total, doubt)
         details = BespokeDetails(*claim, n_min * samples.space.n_pairs, episodes)
         pairs = episodes[-1].policy.array if episodes else None
         return published.advice(task, samples, targets, pairs, details, memory)

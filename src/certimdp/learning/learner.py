@@ -93,7 +93,7 @@ class Learner:
                     "`certimdp ask` and the options that describe the problem."
                 )
             method = method or (run.method if isinstance(run.method, Method) else None)
-            if method is None or identity(method) != run.method:
+            if method is None or run.method not in (identity(method), repr(method)):
                 raise CertimdpError(f"The run in {run_dir} uses {run.method}. Pass that as method.")
         except BaseException:
             if folder is not None:

@@ -83,3 +83,7 @@ class Method(ABC):
     def need(self, task: Task, problem: Problem) -> int:
         """The calls that the method is sure to ask for. It refuses here a task it cannot do."""
         return 0
+
+    def outlasts_budget(self) -> bool:
+        """Whether its memory still holds when a run is resumed under another budget."""
+        return False

@@ -48,6 +48,7 @@ class PerturbedPlanning(Method):
             perturbed = model.with_rewards(model.rewards + task.criterion.sign * noise)
             pairs = solve_closely(perturbed, task.criterion).policy.array
         doubt = "it assumes known rewards, and these are random" if _random(samples) else None
+        doubt = published.SURPLUS if int(samples.counts.max()) > calls else doubt
         claim = published.claim("The theorem of Li et al.", self.scale, finished, doubt)
         details = PerturbedDetails(*claim, calls, perturbation)
         return published.advice(task, samples, float(calls), pairs, details)

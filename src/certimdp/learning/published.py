@@ -13,6 +13,10 @@ from certimdp.sampling.problem import Problem
 from certimdp.sampling.samples import Samples
 from certimdp.sampling.tally import MAX_COUNT
 
+# A theorem for sample sizes fixed beforehand fails for sizes that were chosen by looking at the
+# outcomes. Earlier samples that are only topped up are the first draws of a fixed size, and do not.
+SURPLUS = "some pairs had more samples than it asks for, in numbers that may depend on the outcomes"
+
 
 @dataclass(frozen=True, eq=False)
 class Claim:

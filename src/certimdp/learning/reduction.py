@@ -50,6 +50,9 @@ class Reduction(Method):
     def need(self, task: Task, problem: Problem) -> int:
         return self.oracle.need(self.discounted(task, problem), problem)
 
+    def outlasts_budget(self) -> bool:
+        return self.oracle.outlasts_budget()
+
     def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:
         reduced = self.discounted(task, samples.problem)
         answer = self.oracle.advise(reduced, samples, memory)

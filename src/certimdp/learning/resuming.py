@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from certimdp.learning.checkpoint import Run
-from certimdp.learning.method import Task
+from certimdp.learning.method import Method, Task
 from certimdp.learning.schema import storable_task
 from certimdp.learning.storage_labels import storable
 from certimdp.model.errors import CertimdpError
@@ -49,7 +49,10 @@ def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
     if same_simulator or not same_question(saved, new):
         saved = saved.merged()
         kept = _same(saved, new, ("criterion", "delta", "start"))
-        saved = replace(saved, memory={}, history=saved.history if kept else ())
+        lasts = isinstance(new.method, Method) and new.method.outlasts_budget()
+        lasts &= saved.method == new.method and saved.task.epsilon == new.task.epsilon
+        memory = saved.memory if kept and lasts and not same_simulator else {}
+        saved = replace(saved, memory=memory, history=saved.history if kept else ())
         told = saved.signature is None and not saved.samples.owed
         if not (told and same_space):  # Else answers may be on their way.
             saved = replace(saved, request=None)

@@ -23,11 +23,10 @@ from certimdp.learning.schema import (
     VERSION,
     put_together,
     storable_task,
-    take_apart,
     too_new,
 )
 from certimdp.learning.storage import check_version, read_archive, reading, write_archive
-from certimdp.learning.storage_json import jsonable
+from certimdp.learning.storage_json import jsonable, members_of
 from certimdp.learning.storage_labels import decode_label, encode_label, storable
 from certimdp.model.errors import CertimdpError
 from certimdp.model.space import Space
@@ -107,8 +106,7 @@ def _claims(result: Result) -> bytes:
             {"state": encode_label(space.states[i]), "probability": task.start[i]}
             for i in np.flatnonzero(task.start).tolist()
         ]
-    name, settings = take_apart(task.criterion, CRITERIA) or ("", {})
-    criterion = {"name": name} | {key: encode_label(value) for key, value in settings.items()}
+    criterion = {key: encode_label(x) for key, x in members_of(task.criterion).items()}
     stated = "certified", "loss_bound", "epsilon", "delta", "calls", "status", "message", "method"
     claims = (
         {"version": VERSION, "proof": result.certificate.proof, "criterion": criterion}
@@ -198,7 +196,7 @@ def _make_room(folder: Path, result: Result, space: Space) -> None:
             return
         if not _covers(earlier.samples, replace(result.samples, problem=earlier.samples.problem)):
             report.unlink()
-            _log.warning("Removed %s, which was of fewer samples. Write it again.", report)
+            _log.warning("Removed %s, which showed fewer samples.", report)
             return
     aside = next(path for i in count(1) if not (path := folder / f"earlier-{i}").exists())
     aside.mkdir()

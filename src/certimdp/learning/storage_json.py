@@ -33,10 +33,10 @@ def jsonable(value: Any) -> Any:
         return [jsonable(item) for item in value]
     if isinstance(value, SimpleNamespace):
         return jsonable(vars(value))
-    return jsonable(_members(value)) if is_dataclass(value) else str(value)
+    return jsonable(members_of(value)) if is_dataclass(value) else str(value)
 
 
-def _members(value: Any) -> dict[str, Any]:
+def members_of(value: Any) -> dict[str, Any]:
     """A record by the schema's names. Others, such as a user's own details, keep their fields'."""
     if record := take_apart(value, RECORDS):
         return {"name": record[0], **record[1]} if record[0] in CRITERIA else record[1]

@@ -31,13 +31,13 @@ def summary(result: "Result") -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def claim(result: "Result") -> str:
-    """The bound and what it assumes."""
+def claim(result: "Result", verified: bool = False) -> str:
+    """The bound and what it assumes. If `verified`, it leaves out what no checker can confirm."""
     return "\n".join(
         [
             f"{wording.verdict(result)}.",
             _filled(wording.guarantee(result)),
-            f"From {wording.effort(result)}.",
+            f"From {wording.size(result) if verified else wording.effort(result)}.",
             "",
             "This assumes:",
             *(_filled(line, "  - ") for line in result.assumptions),

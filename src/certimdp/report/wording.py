@@ -109,9 +109,14 @@ def requests(result: "Result") -> dict[tuple[Any, Any], int]:
     return result.sample_next if result.method is None and not result.certified else {}
 
 
+def size(result: "Result") -> str:
+    """The number of samples behind the result."""
+    return counted(result.calls, "sample" if result.method is None else "simulator call")
+
+
 def effort(result: "Result") -> str:
-    """The samples behind the result."""
+    """The samples behind the result, and how they were chosen."""
     if result.method is None:
-        return counted(result.calls, "sample")
+        return size(result)
     rounds = f" in {counted(len(result.history), 'round')}" if result.history else ""
-    return f"{counted(result.calls, 'simulator call')}{rounds}, chosen by {result.method}"
+    return f"{size(result)}{rounds}, chosen by {result.method}"
