@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Kernels with every index checked. numba's cache cannot tell them from the plain ones.
+CHECKED := NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/.venv/checked-kernels
 
 .PHONY: demo test lint
 
@@ -8,6 +10,7 @@ demo: .venv/demo
 
 test: .venv/dev
 	$(BIN)/pytest -q -n 2
+	$(CHECKED) $(BIN)/pytest -q -n 2 tests/planning tests/learning/test_properties.py
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -27,6 +27,7 @@ from .model.errors import CertimdpError as CertimdpError
 from .model.mdp import MDP as MDP
 from .model.policy import Policy as Policy
 from .planning.inspection import inspect as inspect
+from .planning.solve import PrecisionWarning as PrecisionWarning
 from .planning.solve import Solution as Solution
 from .planning.solve import evaluate as evaluate
 from .planning.solve import solve as solve

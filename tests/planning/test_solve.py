@@ -11,7 +11,6 @@ import pytest
 from planning_oracles import distance, random_model
 
 import certimdp as cm
-from certimdp.planning.solve import PrecisionWarning
 
 
 def moves(*rows):
@@ -133,7 +132,7 @@ def test_randomised_policies(criterion, value):
 
 
 def test_a_tolerance_beyond_float64_is_reported():
-    with pytest.warns(PrecisionWarning, match="not 1e-20"):
+    with pytest.warns(cm.PrecisionWarning, match="not 1e-20"):
         solution = cm.solve(FORK, cm.Discounted(0.9), tolerance=1e-20)
     assert 1e-20 < solution.error_bound < 1e-12
 
@@ -142,6 +141,38 @@ def test_an_answer_that_cannot_be_proved_is_not_returned():
     rows = [(s, 0, to, p, s) for s in (0, 1) for to, p in ((s, 1), (1 - s, 1e-40))]
     with pytest.raises(cm.CertimdpError, match="no closer proof was found"):
         cm.solve(cm.MDP.from_rows(rows), cm.Average())
+
+
+def series(links, *more):
+    """From state 0, `links` rare steps in a row lead to state `links`. A miss leads back to 0."""
+    rows = [(s, 0, to, p, 0) for s in range(links) for to, p in ((s + 1, 1e-8), (0, 1 - 1e-8))]
+    return cm.MDP.from_rows([*rows, *more])
+
+
+@pytest.mark.parametrize("links", [2, 5])
+def test_gains_that_follow_from_the_graph(links):
+    loop = [(links, 0, "far", 1, 0), ("far", 0, links, 1, 2)]
+    for others in (
+        [],
+        [(0, "stay", 0, 1, 0.5)],
+        [("apart", 0, "apart", 1, 7)],
+        [("far", "back", 0, 1, 50)],
+        [(links, "toss", to, 0.5, 0) for to in ("far", "twin")] + [("twin", 0, "twin", 1, 1)],
+    ):
+        mdp = series(links, *loop, *others)
+        solution = cm.solve(mdp, cm.Average())
+        assert abs(solution.values[0] - 1) <= solution.error_bound <= 1e-6
+        assert cm.evaluate(mdp, solution.policy, cm.Average()).values[0] == pytest.approx(1)
+
+
+def test_totals_that_follow_from_the_graph():
+    mdp = series(3, (3, 0, 3, 1, 5, True), (0, "quit", 0, 1, 4, True))
+    assert set(cm.solve(mdp, cm.Total()).values.values()) == {5}
+
+
+def test_no_tolerance_is_advised_where_none_would_help():
+    with pytest.raises(cm.CertimdpError, match=r"No bound on the error .* Use a discount\.$"):
+        cm.solve(series(5, (5, 0, 5, 1, 0, True), (0, 0, 0, 1e-12, 1)), cm.Total(minimize=True))
 
 
 def test_a_solution_converts_and_pickles():

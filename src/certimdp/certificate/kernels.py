@@ -32,7 +32,7 @@ def ball_maxima(
             if centre[j] > 0:
                 peak = max(peak, values[j])
         for j in range(first, last):
-            variance += centre[j] * (values[j] - mean) ** 2
+            variance += max(centre[j], 0.0) * (values[j] - mean) ** 2
         means[row], rises[row] = mean, top[row] - mean
         if b == math.inf:
             continue

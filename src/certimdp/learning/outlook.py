@@ -63,10 +63,12 @@ class Projection:
         return cls(frame, balls, np.minimum(balls.radius * np.maximum(frame.calls, 1), typical))
 
     def at(self, calls: Floats) -> Balls:
-        balls, seen, left = self.balls, self.frame.seen, np.maximum(self.frame.calls, 1) / calls
+        balls, seen = self.balls, self.frame.seen
+        # Planned calls can round to just below those made, and a centre must never go negative.
+        left = np.minimum(np.maximum(self.frame.calls, 1) / calls, 1)
         return replace(
             balls,
-            centre=seen.centre + (balls.centre - seen.centre) * left[seen.rows],
+            centre=(1 - left[seen.rows]) * seen.centre + left[seen.rows] * balls.centre,
             radius=self.nats / calls,
             above=balls.above * np.sqrt(left),
             below=balls.below * np.sqrt(left),

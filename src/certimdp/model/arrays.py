@@ -36,9 +36,12 @@ def row_sums(indptr: Ints, values: NDArray[Any]) -> NDArray[Any]:
 
 
 def row_argmax(indptr: Ints, values: Floats) -> Ints:
-    """The position of each row's first largest entry. No row may be empty."""
+    """The position of each row's first largest entry, or of its first if it holds a NaN.
+
+    No row may be empty.
+    """
     best = np.repeat(np.maximum.reduceat(values, indptr[:-1]), np.diff(indptr))
-    positions = np.where(values >= best, np.arange(len(values)), len(values))
+    positions = np.where(values < best, len(values), np.arange(len(values)))
     return np.minimum.reduceat(positions, indptr[:-1])
 
 

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from certimdp.model.arrays import Bools, Floats, Ints, entries_of, indptr_of, row_argmax
+from certimdp.model.arrays import Bools, Floats, Ints, entries_of, indptr_of, inverse, row_argmax
 from certimdp.model.errors import CertimdpError
+from certimdp.planning.discounted import solve_discounted
 from certimdp.planning.graph import Graph
 from certimdp.planning.plan import Plan
 from certimdp.planning.quotient import Quotient
 from certimdp.planning.refinement import aim, settle
-from certimdp.planning.relative import TRIAL_ROUNDS, iterate
+from certimdp.planning.relative import TRIAL_ROUNDS, Relative, iterate
 from certimdp.planning.rows import Rows
 from certimdp.planning.stopping import solve_stopping
 
@@ -27,7 +28,10 @@ def solve_average(rows: Rows, rewards: Floats, tolerance: float) -> Plan:
         if component.max() == 0:
             rounds = TRIAL_ROUNDS if component.any() else None
             found = settle(rows, rewards, 1.0, tolerance, found.values, rounds)
-        if component.any() and found.width > tolerance:
+        if found.width > tolerance and not component.any():
+            pairs, low, high = _by_best_loop(rows, rewards, tolerance, found)
+            found = found._replace(pairs=pairs, low=low, high=high)
+        elif found.width > tolerance:
             plan = _by_components(graph, component, inner, rewards, tolerance / 16)
             return _with_better_transients(graph, rewards, plan, tolerance)
     return Plan(found.pairs, np.full(rows.n_states, found.gain), found.width)
@@ -46,8 +50,33 @@ def component_gains(
     unsettled = np.flatnonzero(high - low > tolerance)
     for number, states, part, origin in _parts(graph, component, inner, unsettled):
         found = settle(part, rewards[origin], 1.0, tolerance)
-        pairs[states], low[number], high[number] = origin[found.pairs], found.low, found.high
+        best, low[number], high[number] = _by_best_loop(part, rewards[origin], tolerance, found)
+        pairs[states] = origin[best]
     return pairs, low, high
+
+
+def _by_best_loop(
+    rows: Rows, rewards: Floats, tolerance: float, found: Relative
+) -> tuple[Ints, float, float]:
+    """Narrow the bounds `found` on the gain of a model in which every state can reach every other.
+
+    The way to the best loop may take too long for any bias to be held in float64. But the graph
+    shows that it is sure, and no gain exceeds the best discounted value per step.
+    """
+    low, high = max(found.low, rewards[found.pairs].min()), min(found.high, rewards.max())
+    if found.reaches(tolerance) or rows.n_pairs == rows.n_states:
+        return found.pairs, float(low), float(high)
+    leak = 2.0**-30
+    far = solve_discounted(rows, rewards, 1 - leak, tolerance / leak / 8)
+    high = min(high, np.nextafter((far.values.max() + far.error) * leak, np.inf))
+    chain, graph = Graph(rows.chain(far.pairs)), Graph(rows)
+    loops, inner = chain.end_components()
+    _, lows, _ = component_gains(chain, loops, inner, rewards[far.pairs], tolerance / 2)
+    if not lows.max() > low:
+        return found.pairs, float(low), float(high)
+    best = loops == lows.argmax()
+    pairs = np.where(best, far.pairs, graph.towards(best, graph.every_pair))
+    return pairs, float(lows.max()), float(high)
 
 
 def _parts(
@@ -77,12 +106,24 @@ def _by_components(
     anywhere = Plan.between(staying, np.full(size, low.min()), np.full(size, high.max()))
     if anywhere.error <= 2 * tolerance:
         return anywhere
+    low, high = _tied(low, high, 2 * tolerance)
     quotient = Quotient(graph, component, inner, np.zeros_like(rewards), (low + high) / 2)
     plan = solve_stopping(quotient.rows, quotient.rewards, tolerance)
     error = plan.error + float(np.max(high - low))
     if error >= anywhere.error:
         return anywhere
     return Plan(quotient.expand(plan.pairs, staying), plan.values[quotient.node_of], error)
+
+
+def _tied(low: Floats, high: Floats, widest: float) -> tuple[Floats, Floats]:
+    """Intervals that overlap are widened to their union, so that rounding does not break a tie."""
+    order = np.argsort(low)
+    tops = np.maximum.accumulate(high[order])
+    first = np.append(True, low[order][1:] > tops[:-1])
+    group = (np.cumsum(first) - 1)[inverse(order)]
+    bottom, top = low[order][first][group], tops[np.roll(first, -1)][group]
+    narrow = top - bottom <= widest
+    return np.where(narrow, bottom, low), np.where(narrow, top, high)
 
 
 def _with_better_transients(graph: Graph, rewards: Floats, plan: Plan, tolerance: float) -> Plan:

@@ -88,6 +88,8 @@ def factor(
     flow, leaks = np.zeros(size), np.zeros(size)
     earlier, later = np.empty(size + 1, np.uint32), np.empty(size + 1, np.uint32)
     ends = np.empty(size + 1, np.uint32)
+    # The last row to list each state. No flow, however bad a number, can list one twice.
+    listed = np.full(size, size, np.uint32)
     front, back = 0, len(weights)
     ends[0] = back
     for s in range(uint64(size)):
@@ -95,15 +97,15 @@ def factor(
         lost, moving, since = leak, 0.0, front
         for k in range(uint64(indptr[s]), uint64(indptr[s + uint64(1)])):
             to, amount = successors[k], (1 - leak) * probabilities[k]
-            if to == s or amount == 0:
+            if to == s or not amount > 0:
                 continue
-            if flow[to] == 0 and to < s:
+            if listed[to] != s and to < s:
                 _push(earlier, n_earlier, to)
                 n_earlier += 1
-            elif flow[to] == 0:
+            elif listed[to] != s:
                 later[uint64(n_later)] = to
                 n_later += 1
-            flow[to] += amount
+            flow[to], listed[to] = flow[to] + amount, s
             moving += amount
         least = drop * moving / max(n_earlier + n_later, 1) + 1e-150
         while n_earlier:
@@ -120,16 +122,16 @@ def factor(
                 to, amount = tails[k], inflow * weights[k]
                 if to == s:
                     continue
-                if flow[to] > 0:
+                if listed[to] == s:
                     flow[to] += amount
-                elif amount < least:
+                elif not amount > least:
                     lost += 0.0 if lump else amount
                 elif to < s:
                     _push(earlier, n_earlier, to)
-                    flow[to], n_earlier = amount, n_earlier + 1
+                    flow[to], listed[to], n_earlier = amount, s, n_earlier + 1
                 else:
                     later[uint64(n_later)] = to
-                    flow[to], n_later = amount, n_later + 1
+                    flow[to], listed[to], n_later = amount, s, n_later + 1
         if back - front < n_later or budget < 0:
             return -1, -1
         pivot = lost

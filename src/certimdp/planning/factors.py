@@ -1,6 +1,7 @@
 """Incomplete LU factors of a chain, in bounded room and time."""
 
 from collections.abc import Callable
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -31,14 +32,16 @@ class Factors:
         """Factor anew, dropping more than asked if the fill would pass the limits."""
         while True:
             drop, room = max(drop, self.least_drop), len(self.steps[0])
-            arguments = *self.chain.entries, leak, drop, lump, WORK_PER_ENTRY * room, self.scales
+            # With no fill at all the factors fit, and the work cannot be cut any further.
+            budget = WORK_PER_ENTRY * room if drop < inf else 2**62
+            arguments = *self.chain.entries, leak, drop, lump, budget, self.scales
             front, back = factor(*arguments, *self.steps)
             if front >= 0:
                 break
             if room < self.most_room:
                 self._make_room(4 * room)
             else:
-                self.least_drop = max(10 * drop, 1e-6)
+                self.least_drop = max(10 * drop, 1e-6) if drop < 1e3 else inf
         heads, tails, weights = self.steps
         self.forward = heads[:front], tails[:front], weights[:front]
         self.backward = heads[back:], tails[back:], weights[back:]

@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from certimdp.model.arrays import Bools, Ints, indptr_of, row_argmax
+from certimdp.model.arrays import Bools, Floats, Ints, indptr_of, row_argmax
 from certimdp.planning.jit import kernel
 from certimdp.planning.rows import Rows
 
@@ -40,6 +40,26 @@ def _fall(
                     tail += 1
 
 
+@kernel(_nrt=False)
+def _flood(
+    starts: Ints, sources: Ints, state_of: Ints, allowed: Bools, seeds: Ints, stack: Ints,
+    origin: Ints,
+) -> None:  # fmt: skip
+    """Set each state's `origin`, which starts at -1, to the first of `seeds` that it can reach."""
+    for seed in seeds:
+        if origin[seed] >= 0:
+            continue
+        stack[0], origin[seed], count = seed, seed, 1
+        while count:
+            count -= 1
+            reached = stack[count]
+            for k in range(starts[reached], starts[reached + 1]):
+                state = state_of[sources[k]]
+                if allowed[sources[k]] and origin[state] < 0:
+                    stack[count], origin[state] = state, seed
+                    count += 1
+
+
 class Graph:
     """The structure of `rows`. Methods take the pairs that may be used as `allowed`."""
 
@@ -73,14 +93,14 @@ class Graph:
             staying = inner & self.within(component)
             if np.array_equal(staying, inner):
                 break
-            inner = self._without_dead_ends(staying, np.zeros(self.rows.n_states, bool))
+            inner = self.without_dead_ends(staying, np.zeros(self.rows.n_states, bool))
         inner |= loops
         member = self.any_of(inner)
         numbers = np.full(self.rows.n_states, -1)
         numbers[member] = np.unique(component[member], return_inverse=True)[1]
         return numbers, inner
 
-    def within(self, group: Ints) -> Bools:
+    def within(self, group: Ints | Floats) -> Bools:
         """Whether all successors of each pair are in the group of its state."""
         rows = self.rows
         own = np.repeat(group, np.diff(rows.indptr[rows.offsets]))
@@ -94,12 +114,19 @@ class Graph:
         """The fewest steps in which each state can reach `goal` with luck, or -1."""
         return self._waves(allowed.copy(), (~goal).astype(np.intp))
 
+    def best_in_reach(self, worth: Floats, allowed: Bools) -> Floats:
+        """The greatest `worth` among the states that each state can reach with luck."""
+        seeds, origin = np.flatnonzero(worth > -np.inf), np.full(len(worth), -1)
+        seeds = seeds[np.argsort(-worth[seeds], kind="stable")]
+        _flood(*self._sources, self.state_of, allowed, seeds, np.empty_like(origin), origin)
+        return np.append(worth, -np.inf)[origin]
+
     def surely_reaching(self, goal: Bools) -> tuple[Bools, Bools]:
         """The states that can reach `goal` with probability 1, and the pairs that keep to them."""
         allowed = ~goal[self.state_of] & ~self.within(np.arange(len(goal)))
         while True:
             able = self.distances(goal, allowed) >= 0
-            kept = self._without_dead_ends(allowed & able[self.state_of], goal)
+            kept = self.without_dead_ends(allowed & able[self.state_of], goal)
             if np.array_equal(kept, allowed):
                 return able, able[self.state_of] & self.rows.stays_in(able)
             allowed = kept
@@ -116,7 +143,7 @@ class Graph:
         closer = allowed & (nearest < distance[self.state_of])
         return row_argmax(rows.offsets, np.where(closer, -rows.expect(distance), -np.inf))
 
-    def _without_dead_ends(self, allowed: Bools, spared: Bools) -> Bools:
+    def without_dead_ends(self, allowed: Bools, spared: Bools) -> Bools:
         """`allowed`, less each pair that risks a state which is not `spared` and has none left."""
         allowed = allowed.copy()
         self._waves(allowed, np.bincount(self.state_of[allowed], minlength=len(spared)) + spared)

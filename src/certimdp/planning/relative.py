@@ -152,13 +152,14 @@ def _by_sweeps(state: _Iteration, tolerance: float) -> Relative:
         for count in range(1, 200):
             low, high = state.sweep(earned, state.best, state.h)
             state.h, state.best = state.best, state.h
-            rate, span = (high - low) / span, high - low
-            if span <= aim or (count >= trial and rate > 0.92):
+            slow, span = not high - low <= 0.92 * span, high - low
+            if span <= aim or (count >= trial and slow):
                 break
         state.h, state.best = state.best, state.h
         found = state.improve()
         share = np.count_nonzero(found.pairs != last.pairs) / len(earned)
-        strikes += 1 if span > aim else 0.1 * (found.width > last.width / 2)
+        halved = 0 < found.width <= last.width / 2 < inf
+        strikes += 0.1 * (not halved) if span <= aim else 1
     return found
 
 

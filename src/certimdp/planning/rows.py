@@ -46,7 +46,13 @@ class Rows:
 
     @classmethod
     def of_matrix(cls, matrix: "csr_array", offsets: Ints) -> Self:
-        """From a sparse matrix with a row per pair, sharing its memory."""
+        """From a sparse matrix with a row per pair, sharing its memory.
+
+        Kernels trust these indices, and take no other from the numbers that they work on.
+        """
+        successors = matrix.indices
+        if successors.min() < 0 or successors.max() >= len(offsets) - 1:
+            raise IndexError("A successor's number is out of range.")
         return cls(offsets, matrix.indptr, matrix.indices, matrix.data)
 
     @classmethod

@@ -150,9 +150,12 @@ def _require_accuracy(plan: Plan, rewards: Floats, tolerance: float | None) -> N
     sizes = np.abs(np.append(plan.values[np.isfinite(plan.values)], rewards[plan.pairs]))
     shortfall = f"The error is proved to be at most {plan.error:.3g}, not {goal:.3g}"
     if not plan.error <= FEWEST_DIGITS * sizes.max():
+        cause = "That happens when a run can take some 1e15 steps to leave a set of states."
+        if not plan.error < np.inf:
+            raise CertimdpError(f"No bound on the error was found. {cause} Use a discount.")
         raise CertimdpError(
-            f"{shortfall}, and no closer proof was found. That happens when a run can take "
-            "some 1e15 steps to leave a set of states. Use a discount, or a larger tolerance."
+            f"{shortfall}, and no closer proof was found. {cause} "
+            "Use a discount, or a larger tolerance."
         )
     if tolerance is not None:
         message = f"{shortfall}: float64 holds no more digits of these values."

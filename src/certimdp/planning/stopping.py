@@ -10,8 +10,11 @@ import numpy as np
 from numba import uint64
 
 from certimdp.model.arrays import Floats, Ints
+from certimdp.planning.foregone import foregone
+from certimdp.planning.graph import Graph
 from certimdp.planning.jit import kernel
 from certimdp.planning.plan import Plan
+from certimdp.planning.quotient import Quotient
 from certimdp.planning.refinement import settle
 from certimdp.planning.relative import TRIAL_ROUNDS, Relative
 from certimdp.planning.rows import EPSILON, Rows
@@ -21,6 +24,22 @@ CLIMB_ENTRIES = 10**10
 
 
 def solve_stopping(rows: Rows, rewards: Floats, tolerance: float) -> Plan:
+    """Read off the graph what it can tell, and solve for the other states."""
+    if rewards[:-1].all():
+        return _by_tolls(rows, rewards, tolerance)
+    graph = Graph(rows)
+    known, pairs, prizes = foregone(graph, rewards)
+    if known.all():
+        return Plan(pairs, prizes, 0.0)
+    group = np.full(len(known), -1)
+    levels, group[known] = np.unique(prizes[known], return_inverse=True)
+    rest = Quotient(graph, group, known[graph.state_of], rewards, levels)
+    plan = _by_tolls(rest.rows, rest.rewards, tolerance)
+    pairs = np.where(known, pairs, rest.origin[plan.pairs[rest.node_of]])
+    return Plan(pairs, np.where(known, prizes, plan.values[rest.node_of]), plan.error)
+
+
+def _by_tolls(rows: Rows, rewards: Floats, tolerance: float) -> Plan:
     """Take `l` from the problem with a small toll on every step, and lower the toll until a `u`
     lies close enough above it."""
     toll, guess, plans = tolerance / 1e5, None, []
@@ -40,7 +59,8 @@ def solve_stopping(rows: Rows, rewards: Floats, tolerance: float) -> Plan:
         if plan.error <= max(tolerance - rounding, rounding):
             break
         # Refinement cannot prove a toll much below the square of the rounding error.
-        toll = max(toll * tolerance / plans[-1].error / 4, rows.precision * rounding)
+        wanted = max(tolerance, rounding) / plans[-1].error
+        toll = max(toll * wanted / 4, rows.precision * rounding)
     return min(plans, key=lambda plan: plan.error)
 
 
@@ -87,13 +107,16 @@ def _climb(
         for i in range(last):
             s = uint64(last - 1 - i if sweep % 2 else i)
             for pair in range(uint64(offsets[s]), uint64(offsets[s + uint64(1)])):
-                excess, size = rewards[pair], abs(rewards[pair])
+                excess, size, moving = rewards[pair], abs(rewards[pair]), 0.0
                 for k in range(uint64(indptr[pair]), uint64(indptr[pair + uint64(1)])):
                     rise = probabilities[k] * (heights[successors[k]] - heights[s])
                     excess, size = excess + rise, size + abs(rise)
+                    moving += probabilities[k] * (successors[k] != s)
                 if excess + precision * size > 0:
                     # Never past the highest successor, or level ground would rise for ever.
-                    heights[s] += max(np.ceil(excess - precision * size), 1.0)
+                    heights[s] += max(np.ceil((excess - precision * size) / (moving or 1.0)), 1.0)
+                    if not heights[s] < 2.0**52:
+                        return False
                     raised = True
         if not raised:
             return True

@@ -15,7 +15,11 @@ _ONE, _GOLDEN = np.uint64(1), np.uint64(0x9E3779B97F4A7C15)
 def group_by_pair(pairs: Ints, successors: Ints, rewards: Floats) -> tuple[Ints, Ints, Floats]:
     """A stable counting sort: the calls at each pair, and the outcomes in order of pair."""
     n_pairs = 0
+    if not len(pairs) == len(successors) == len(rewards):
+        raise IndexError("Each outcome needs a pair, a successor and a reward.")
     for pair in pairs:
+        if not 0 <= pair < 2**31:
+            raise IndexError("A pair's number is out of range.")
         n_pairs = max(n_pairs, pair + 1)
     sizes, free = np.zeros(n_pairs, np.int64), np.zeros(n_pairs, np.int64)
     for pair in pairs:
@@ -35,11 +39,16 @@ def count_runs(
 ) -> tuple[Any, ...]:
     """The fields of a tally, unsorted, from `sizes[k]` outcomes in a row at each `pairs[k]`.
 
-    No successor is above `last`.
+    Successors lie from 0 to `last`, which bounds the cells that a run can fill.
     """
-    most, room = last + 2 + max_extra, 0
+    most, room, left, stray = last + 2 + max_extra, 0, min(len(successors), len(rewards)), False
     for size in sizes:
-        room += min(size, most)
+        room, left = room + min(size, most), left - size
+        stray |= (size < 0) | (left < 0)
+    for i in range(len(successors)):
+        stray |= (successors[i] < 0) | (successors[i] > last)
+    if stray or len(pairs) != len(sizes):
+        raise IndexError("A run's size or a successor's number is out of range.")
     owners, goals = np.empty(room, np.int64), np.empty(room, np.int64)
     counts, pooled = np.zeros(room, np.int64), np.empty(room, np.bool_)
     means, scatter = np.zeros(room), np.zeros(room)
