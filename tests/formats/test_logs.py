@@ -128,7 +128,7 @@ def test_grouped_rows(read):
         (f"{ROWS} 0,a,1,0", {"episodic": True}, "must say where"),
         (f"{ROWS},probability 0,a,1,0,0.5 0,a,2,0,0.5", {}, "a model, not a log"),
         (f"{ROWS},count 0,a,1,0,5", {}, "--column count=count"),
-        (f"{ROWS} 0,a,1,0", {"columns": {"cost": "x"}}, "No column has the role 'cost'"),
+        (f"{ROWS} 0,a,1,0", {"columns": {"gain": "x"}}, "No column has the role 'gain'"),
         (f"{ROWS} 0,a,1,0", {"columns": {"episode": "bus"}}, "no column 'bus'"),
         ("bus,state,action,reward x,0,a,1 y,1,a,1", {}, r"\['bus'\].*--column episode="),
         ("state,action,reward 0,a,1  1,a,1", {}, "line 2: an empty row follows"),

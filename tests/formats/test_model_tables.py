@@ -125,7 +125,7 @@ def test_a_successor_may_come_twice(save):
     [
         ("", "is empty"),
         (HEADER, "no rows"),
-        (CLEAN.replace("reward", "cost"), "no column 'reward'.*--column reward=.*--minimize"),
+        (CLEAN.replace("reward", "unit_cost"), "no column 'reward'.*--column cost=NAME"),
         (CLEAN.replace("\n", ",Reward\n", 1), "both 'reward' and 'Reward'"),
         (CLEAN + CLEAN, "line 6: the header comes again.*several models"),
         (CLEAN + BODY, "line 6: .* duplicate of line 2"),

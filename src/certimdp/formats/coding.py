@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from certimdp.model.arrays import Bools, Ints
+from certimdp.model.arrays import Bools, Floats, Ints
 from certimdp.model.labels import plain
 
 Item = TypeVar("Item")
@@ -73,6 +73,14 @@ class Cells:
             block = slice(start, start + BLOCK)
             per_value.take(self.codes[block], out=entries[block], mode="wrap")
         return entries
+
+
+def blanks(column: Cells | Floats) -> Bools:
+    return column.blank if isinstance(column, Cells) else np.isnan(column)
+
+
+def cell_at(column: Cells | Floats, row: int) -> Any:
+    return column.values[column.codes[row]] if isinstance(column, Cells) else plain(column[row])
 
 
 def side_by_side(function: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:

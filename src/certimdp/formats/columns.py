@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from unicodedata import normalize
 
 from certimdp.model.errors import CertimdpError
@@ -13,14 +13,18 @@ Names = Mapping[str, str | None]
 # Each role answers to its own name and to these, or their plurals.
 # Case, spaces and punctuation do not count.
 ALIASES = {
-    "state": ("idstatefrom", "idstate", "from_state", "state_from", "observation", "obs", "s"),
+    "state": (
+        *("idstatefrom", "idstate", "from_state", "state_from", "current_state", "source_state"),
+        *("observation", "obs", "s"),
+    ),
     "action": ("idaction", "decision", "a"),
     "next_state": (
         *("idstateto", "to_state", "state_to", "state_next", "new_state", "successor", "next"),
         *("next_observation", "next_obs", "next_s", "s_next", "s'", "sp", "s2"),
+        *("state'", "s_prime", "state_prime", "successor_state", "resulting_state"),
     ),
-    "probability": ("prob", "p"),
-    "reward": ("r",),
+    "probability": ("prob", "p", "probabilities", "transition_probability", "transition_prob"),
+    "reward": ("r", "immediate_reward"),
     "terminated": ("terminal", "termination", "is_terminal", "is_terminated"),
     "truncated": ("timeout", "truncation", "is_truncated"),
     "done": ("is_done",),
@@ -28,9 +32,21 @@ ALIASES = {
     "step": ("timestep", "period", "t"),
     "model": ("idoutcome", "model_id"),
 }
+# Words that mean the state and the next state only if both are there, and no better names are.
+ENDS = (("from", "to"), ("source", "target"), ("startstate", "endstate"), ("st", "st1"))
+# Ways to name the reward's column. A cost may only be minimised; a payoff is never taken for one.
+AMOUNTS = ("reward", "cost", "payoff")
 NUMERIC = frozenset(
     ["probability", "reward", "step", "count", "calls", "source", "choice", "target"]
 )
+
+_UNIT = re.compile(
+    r"\s*[(\[](?!.*(?:cum|total|sum|running|prev|next|cost)).*[)\]]\s*$"
+    r"|[ _](?:in[ _])?(?:eur|usd|gbp|chf|pct|percent)\s*$",
+    re.IGNORECASE,
+)
+_COST = re.compile(r"cost|kosten|expense|penalt|loss")
+_NO_COST = re.compile(r"neg|minus|profit|reward|saving|saved|avoided")
 
 
 @dataclass(frozen=True)
@@ -46,32 +62,62 @@ class Columns:
 
     def __post_init__(self) -> None:
         roles = [*self.required, *self.optional]
+        if "reward" in roles:
+            roles += AMOUNTS[1:]
+        if len(amounts := [role for role in AMOUNTS if self.names.get(role)]) > 1:
+            raise CertimdpError(f"Name one column only, as the {' or as the '.join(amounts)}.")
         for role in self.names:
             if role not in roles:
                 raise CertimdpError(
                     f"No column has the role {role!r}. The roles here are {', '.join(roles)}."
                 )
 
+    def are_costs(self, title: str) -> bool:
+        """Whether the reward's column, which is called `title`, holds costs."""
+        if self.names.get("cost") or self.names.get("payoff"):
+            return bool(self.names.get("cost"))
+        return bool(_COST.search(_key(title))) and not _NO_COST.search(_key(title))
+
+    @cached_property
+    def _names(self) -> Names:
+        """`names`, with a cost or a payoff in the role of the reward."""
+        names = {role: name for role, name in self.names.items() if role not in AMOUNTS}
+        amount = next(filter(None, map(self.names.get, AMOUNTS)), None)
+        return names | {"reward": amount} if amount else names
+
     def find(self, header: Sequence[object]) -> dict[str, list[int]]:
         """For each role that `header` has, the positions that could play it."""
         keys = [_key(name) for name in header]
+        unitless = [_key(_UNIT.sub("", str(name)[:200])) for name in header]
         claimed = {_key(name) for name in self.names.values() if name}
         found = {}
         for role in (*self.required, *self.optional):
-            if role in self.names:
-                choices = [{_key(name)} for name in [self.names[role]] if name]
+            if role in self._names:
+                choices = [(keys, {_key(name)}) for name in [self._names[role]] if name]
             else:
-                choices = [{_key(role)} - claimed, _other_keys(role) - claimed]
-            for choice in choices:
-                if positions := [i for i, key in enumerate(keys) if key in choice]:
+                kinds = [role]
+                if role == "reward":
+                    kinds = [kind for kind in AMOUNTS if kind not in self.names]
+                choices = [
+                    (spelling, choice - claimed)
+                    for kind in kinds
+                    for spelling in [keys, unitless][: 1 + (role in ("reward", "probability"))]
+                    for choice in ({_key(kind)}, _other_keys(kind))
+                ]
+            for spelling, choice in choices:
+                if positions := [i for i, key in enumerate(spelling) if key in choice]:
                     found[role] = positions
                     break
+        ends = {"state", "next_state"}
+        if ends <= {*self.required, *self.optional} and ends.isdisjoint([*found, *self.names]):
+            for here, there in [pair for pair in ENDS if set(pair) <= set(keys) - claimed][:1]:
+                found |= {"state": [keys.index(here)], "next_state": [keys.index(there)]}
         return found
 
     def missing(self, header: Sequence[object]) -> list[str]:
         """The roles, required or named by the user, that `header` lacks."""
         found = self.find(header)
-        needed = dict.fromkeys([*self.required, *(r for r, name in self.names.items() if name)])
+        needed = dict.fromkeys([*self.required, *(r for r, name in self._names.items() if name)])
         return [role for role in needed if role not in found]
 
     def positions(self, header: Sequence[object], where: str) -> dict[str, int]:
@@ -79,11 +125,11 @@ class Columns:
         shown = [str(name).strip() for name in header]
         if missing := self.missing(header):
             role = missing[0]
-            has_costs = role == "reward" and any("cost" in _key(name) for name in header)
+            has_costs = role == "reward" and any(_COST.search(_key(name)) for name in header)
+            advice = how_to_name("cost" if has_costs else role)
             raise CertimdpError(
-                f"{where}: there is no column {self.names.get(role) or role!r}. The columns are "
-                f"{[name[:40] for name in shown[:20] if name]}. Add it, or {how_to_name(role)}."
-                + (" A column of costs also needs --minimize (minimize=True)." * has_costs)
+                f"{where}: there is no column {self._names.get(role) or role!r}. The columns are "
+                f"{[name[:40] for name in shown[:20] if name]}. Add it, or {advice}."
             )
         found = self.find(header)
         for role, (first, *others) in found.items():
@@ -100,6 +146,11 @@ def how_to_name(role: str, name: str = "NAME") -> str:
     return f"name it with --column {role}={name} (columns={{{role!r}: {name!r}}})"
 
 
+def in_percent(title: str) -> bool:
+    """Whether a column's name says that it holds percents."""
+    return re.search("%|pct|percent", title.lower()) is not None
+
+
 @cache
 def _other_keys(role: str) -> set[str]:
     keys = {_key(name) for name in (role, *ALIASES.get(role, ()))}
@@ -107,4 +158,5 @@ def _other_keys(role: str) -> set[str]:
 
 
 def _key(name: object) -> str:
-    return re.sub(r"[^\w']|_", "", normalize("NFKC", str(name)).casefold())
+    text = re.sub("[\u2019\u2032\u00b4]", "'", str(name))
+    return re.sub(r"[^\w']|_", "", normalize("NFKC", text).casefold())

@@ -4,9 +4,11 @@ import csv
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any, TextIO
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -23,6 +25,7 @@ from certimdp.model.mdp import MDP
 # The keyword, the state's number or the action's name, the rewards, and the rest of the line.
 _LINE = re.compile(r"[ \t]*(\w+)[ \t]*([^\s\[]*)[ \t]*(?:\[([^\]\n]*)\])?(.*)\n")
 _NO_OUTCOME = "an outcome must be `state : probability`"
+_VALUATION = re.compile(r"\s*//\s*\[(.*)\]\s*")
 _LABEL = re.compile(r'"([^"]+)"|(\S+)')
 
 
@@ -34,7 +37,7 @@ def read_drn(path: Path, reward_model: str | None) -> MDP:
             explicit.claimed(header[key].strip(), what, str(path)) if key in header else None
             for key, what in (("nr_states", "states"), ("nr_choices", "choices"))
         ]
-        states, choices, outcomes = sort_lines(path, file.read(), last + 1)
+        states, choices, outcomes, comments = sort_lines(path, file.read(), last + 1)
     explicit.check_claim(claims[0], len(states), "states", str(path))
     explicit.check_claim(claims[1], len(choices), "choices", str(path))
     if not len(outcomes):
@@ -51,11 +54,12 @@ def read_drn(path: Path, reward_model: str | None) -> MDP:
         rewards += _rewards(states, state_brackets, models, chosen, header)[owners]
         rewards += _rewards(choices, choice_brackets, models, chosen, header)
     name_ids, distinct = pd.factorize(np.array(names, object))
-    spelt = [name.replace("__NOLABEL__", "") for name in distinct]
+    spelt = [unquote(name.replace("__NOLABEL__", "")) for name in distinct]
     space = explicit.space_of_choices(indptr_of(owners, len(states)), name_ids, spelt)
     successors, chances = _outcomes(outcomes, len(states), header)
     entries = Entries(str(path), outcomes.place, space, pairs, successors, chances, rewards[pairs])
-    return explicit.with_labels(entries.model(), _labels(marks), chosen is not None)
+    mdp = explicit.with_labels(entries.model(), _labels(marks), chosen is not None)
+    return replace(mdp, valuations=_valuations(states, comments))
 
 
 def _read_header(file: TextIO, path: Path) -> tuple[dict[str, str], int]:
@@ -99,7 +103,7 @@ def _fields(lines: Lines, keyword: str) -> tuple[list[str], list[str], list[str]
     if set(keywords := parts[1::5]) != {keyword}:
         lines.refuse(np.array(keywords) != keyword, "this is no state, action or outcome")
     if "[" in "".join(parts[4::5]):
-        misplaced = np.array(["[" in rest for rest in parts[4::5]])
+        misplaced = np.array(["[" in re.sub('"[^"]*"', "", rest) for rest in parts[4::5]])
         lines.refuse(misplaced, "the rewards must follow a name of one word")
     return parts[2::5], [bracket or "" for bracket in parts[3::5]], parts[4::5]
 
@@ -149,6 +153,17 @@ def _rewards(
     rewards = _values(",".join(brackets).split(",")[chosen :: len(models)], header)
     lines.refuse(~np.isfinite(rewards), complaint)
     return rewards
+
+
+def _valuations(states: Lines, comments: Lines) -> dict[int, str]:
+    """The variables of each state that has them in a comment on its next line."""
+    owners = pd.Index(states.numbers + 1).get_indexer(comments.numbers).tolist()
+    texts = map(_VALUATION.fullmatch, comments.data.decode().split("\n"))
+    return {
+        state: re.sub(r"\s*\t\s*", " ", text[1])
+        for state, text in zip(owners, texts, strict=False)
+        if state >= 0 and text
+    }
 
 
 def _labels(marks: list[str]) -> dict[str, list[int]]:

@@ -31,8 +31,8 @@ class Lines:
             raise CertimdpError(f"{self.path}, {self.place(index)}: {complaint}: {text!r}.")
 
 
-def sort_lines(path: Path, text: str, first: int) -> tuple[Lines, Lines, Lines]:
-    """The lines of states, of actions and of outcomes in `text`, which starts at line `first`."""
+def sort_lines(path: Path, text: str, first: int) -> tuple[Lines, ...]:
+    """The lines of states, actions, outcomes and comments in `text`, which starts at `first`."""
     data = np.frombuffer(f"{text}\n".encode(), np.uint8)
     ends = np.flatnonzero(data == ord("\n")) + 1
     lengths = np.diff(ends, prepend=0)
@@ -52,4 +52,4 @@ def sort_lines(path: Path, text: str, first: int) -> tuple[Lines, Lines, Lines]:
         (starting_with(b"sa0123456789/\n", True), "this is no state, action or outcome"),
     ):
         strays.refuse(np.ones(len(strays), bool), complaint)
-    return starting_with(b"s"), starting_with(b"a"), starting_with(b"0123456789")
+    return tuple(map(starting_with, (b"s", b"a", b"0123456789", b"/")))

@@ -5,11 +5,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import quote
 
 import numpy as np
 
 from certimdp.formats.files import is_gzip, replacing
 from certimdp.model.arrays import indptr_of, rows_of
+from certimdp.model.cells import to_cells
 from certimdp.model.mdp import MDP
 
 END_LABEL = "terminated"
@@ -28,7 +30,7 @@ def write_drn(mdp: MDP, path: Path) -> None:
 def _lines(mdp: MDP) -> Iterator[str]:
     space, outcomes = mdp.space, mdp.outcomes
     yield (
-        "@type: MDP\n@value_type: double\n@parameters\n\n@reward_models\nreward\n"
+        f"@type: MDP\n@parameters\n\n@reward_models\n{'cost' if mdp.costs else 'reward'}\n"
         f"@nr_states\n{space.n_states + mdp.episodic}\n"
         f"@nr_choices\n{space.n_pairs + mdp.episodic}\n@model\n"
     )
@@ -39,11 +41,13 @@ def _lines(mdp: MDP) -> Iterator[str]:
     indptr = indptr_of(keys // width, space.n_pairs).tolist()
     offsets, action_ids = space.offsets.tolist(), space.action_ids.tolist()
     rewards = mdp.rewards.tolist()
-    actions, labels = [_word(action) for action in space.actions], _labels(mdp)
+    actions, labels = list(map(_word, to_cells(space.actions))), _labels(mdp)
     for state, name in enumerate(space.states):
         yield f"state {state} [0]{labels.get(state, '')}\n"
         if name != state:
             yield f"//[{name!a}]\n"
+        elif name in mdp.valuations:
+            yield f"//[{mdp.valuations[name]}]\n"
         for pair in range(offsets[state], offsets[state + 1]):
             row = slice(indptr[pair], indptr[pair + 1])
             yield f"\taction {actions[action_ids[pair]]} [{rewards[pair]!r}]\n"
@@ -60,11 +64,12 @@ def _labels(mdp: MDP) -> dict[int, str]:
     sets = {**mdp.labels, "init": starts or mdp.labels.get("init") or [mdp.states[0]]}
     texts: dict[int, str] = defaultdict(str)
     for name, states in sets.items():
+        quotable = name.isprintable() and '"' not in name and _word(name) != name
         for state in states:
-            texts[mdp.space.state(state)] += f" {_word(name)}"
+            texts[mdp.space.state(state)] += f' "{name}"' if quotable else f" {_word(name)}"
     return texts
 
 
-def _word(label: object) -> str:
-    """A name with nothing in it that DRN reads as syntax."""
-    return re.sub(r"[^\w.#+-]+", "_", str(label)) or "_"
+def _word(text: str) -> str:
+    """`text` with all that DRN could read as syntax escaped as in a URL: a space is `%20`."""
+    return re.sub(r"[^\w.#+-]+", lambda part: quote(part[0], ""), text)

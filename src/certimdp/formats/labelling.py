@@ -1,7 +1,9 @@
 """States or actions that nobody declared, taken from the cells of a table."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from certimdp.formats.coding import side_by_side
 from certimdp.formats.columns import Columns
 from certimdp.formats.tables import Source, Table, read_table
 from certimdp.model.arrays import Bools, Ints
-from certimdp.model.cells import infer_labels
+from certimdp.model.cells import essence, from_cell, infer_labels, literal
 from certimdp.model.labels import Labels
 
 
@@ -32,6 +34,27 @@ def collect_labels(
     for lookup, codes in zip(lookups, used, strict=True):
         lookup[codes] = np.fromiter(numbers, np.int32, len(codes))
     return labels, side_by_side(lambda i: columns[i].spread(lookups[i]), range(len(columns)))
+
+
+def likeness(label: str) -> object:
+    """What a label shares with a slip in typing it: of case, spacing or a final full stop."""
+    text = re.sub("[\u200b\u2060\ufeff]", "", normalize("NFKC", label).lower())
+    text = " ".join(text.split()).removesuffix(".")
+    return text if re.fullmatch(r"\d+\.\d*[1-9]\d*", text) else essence(text)  # 1.1 is not 1.10.
+
+
+def refuse_slips(table: Table, role: str) -> None:
+    """`Worn` among `worn` is more often a slip than a second state, unless it is guarded."""
+    cells, first = table.cells(role), dict[object, str]()
+    for code, cell in enumerate(cells.values[:-1]):
+        if isinstance(cell, str) and not cell.isdigit() and from_cell(cell) == cell:
+            other = first.setdefault(likeness(cell), cell)
+            if other != cell and len(set(infer_labels([other, cell]))) > 1:
+                raise table.error(
+                    int((cells.codes == code).argmax()),
+                    f"the {role}s {other!r} and {cell!r} look like one. Spell them alike; or if "
+                    f"they differ, rename one or write it as {literal(cell)} throughout.",
+                )
 
 
 def _ordered(labels: list[Any]) -> Sequence[Any]:

@@ -1,15 +1,18 @@
 """Models as tables with a row per outcome."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from certimdp.formats.columns import Columns, Names
-from certimdp.formats.labelling import collect_labels
+from certimdp.formats.labelling import collect_labels, likeness, refuse_slips
 from certimdp.formats.rounding import Entries
 from certimdp.formats.tables import Source, Table, read_table
-from certimdp.formats.writing import label_column, pair_columns, write_table
+from certimdp.formats.writing import label_column, write_table
 from certimdp.model.arrays import indptr_of, rows_of
+from certimdp.model.cells import from_cell, infer_labels, literal, to_cells
+from certimdp.model.labels import Labels
 from certimdp.model.mdp import MDP
 from certimdp.model.space import Space
 
@@ -26,6 +29,8 @@ def read_model_table(source: Source, names: Names, sheet: str | None, encoding: 
         table, "state", {"state": None, "next_state": goes_on}
     )
     actions, (moves,) = collect_labels(table, "action", {"action": None})
+    refuse_slips(table, "state")
+    refuse_slips(table, "action")
     keys, pairs = np.unique(sources.astype(np.int64) * len(actions) + moves, return_inverse=True)
     offsets = indptr_of(keys // len(actions), len(states))
     if (stuck := (np.diff(offsets) == 0)[successors] & goes_on).any():
@@ -38,21 +43,37 @@ def read_model_table(source: Source, names: Names, sheet: str | None, encoding: 
         )
     space = Space(states, actions, offsets, keys % len(actions))
     successors = np.where(goes_on, successors, space.end)
-    return Entries(
-        table.name, table.place, space, pairs, successors, probabilities, rewards
-    ).model()
+    entries = Entries(table.name, table.place, space, pairs, successors, probabilities, rewards)
+    return replace(entries.model(), costs=table.costs)
 
 
 def write_model_table(mdp: MDP, path: Path) -> None:
     space, outcomes = mdp.space, mdp.outcomes
-    columns = pair_columns(space, rows_of(outcomes.indptr)) | {
-        "next_state": label_column(space.states, outcomes.successors),
+    pairs = rows_of(outcomes.indptr)
+    states, actions = _distinct_cells(space.states), _distinct_cells(space.actions)
+    columns = {
+        "state": label_column(space.states, space.state_of[pairs], states),
+        "action": label_column(space.actions, space.action_ids[pairs], actions),
+        "next_state": label_column(space.states, outcomes.successors, states),
         "probability": outcomes.probabilities,
-        "reward": mdp.outcome_rewards,
+        "cost" if mdp.costs else "reward": mdp.outcome_rewards,
     }
     if mdp.episodic:
         columns["terminated"] = outcomes.successors == space.end
     write_table(path, columns)
+
+
+def _distinct_cells(labels: Labels) -> list[str]:
+    """Cells from which the labels come back undeclared: not as slips, nor text as numbers."""
+    cells, first = to_cells(labels), dict[object, int]()
+    numbers = all(type(label) is int for label in infer_labels(cells))
+    for i, label in enumerate(labels):
+        if type(label) is not int and from_cell(cells[i]) == cells[i]:
+            if isinstance(label, str) and numbers:
+                cells[i] = f"'{label}"
+            elif first.setdefault(likeness(cells[i]), i) != i:
+                cells[i] = literal(cells[i])
+    return cells
 
 
 def _refuse_other_kinds(table: Table) -> None:

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from certimdp.formats.columns import Columns, Names
-from certimdp.formats.tables import Source, read_table
+from certimdp.formats.tables import Source, Table, read_table
+from certimdp.model.arrays import Floats, Ints, row_sums
 from certimdp.model.errors import CertimdpError
-from certimdp.model.policy import Policy
+from certimdp.model.policy import Policy, RandomisedPolicy
 from certimdp.model.space import Space
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from certimdp.sampling.samples import Samples
     from certimdp.sampling.simulator import Simulator
 
-START_TOLERANCE = 2e-3
+SUM_TOLERANCE = 2e-3
 
 
 def read_policy(
@@ -25,38 +26,63 @@ def read_policy(
     columns: Names | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
-) -> Policy:
-    """Read the columns `state` and `action`, for the states of a model, a simulator or samples."""
+) -> Policy | RandomisedPolicy:
+    """Read the columns `state` and `action`, for the states of a model, a simulator or samples.
+
+    A randomised policy has a row for each action that it may play, and a column `probability`.
+    """
     space = _space_of(space)
-    wanted = Columns(("state", "action"), names=columns or {})
+    wanted = Columns(("state", "action"), ("probability",), columns or {})
     table = read_table(path, wanted, sheet=sheet, encoding=encoding)
     pairs = table.pairs(space)
     states = space.state_of[pairs]
     chosen = np.full(space.n_states, -1)
     chosen[states] = pairs
-    if (differs := chosen[states] != pairs).any():
+    if "probability" not in table and (differs := chosen[states] != pairs).any():
         row = int(differs.argmax())
         again = int(np.flatnonzero(states == states[row])[-1])
         raise table.error(
             again,
             f"state {table.cell('state', row)!r} already has another action, in "
-            f"{table.place(row)}. Give each state one action.",
+            f"{table.place(row)}. Give each state one action, or add a column `probability`.",
         )
     if len(missing := np.flatnonzero(chosen < 0)):
         raise CertimdpError(
             f"{table.name} has no action for state {space.states[missing[0]]!r} "
             f"({len(missing):,} of {space.n_states:,} states lack one). Add a row for each."
         )
-    return Policy(space, chosen)
+    return _randomised(table, space, pairs) if "probability" in table else Policy(space, chosen)
+
+
+def _randomised(table: Table, space: Space, pairs: Ints) -> Policy | RandomisedPolicy:
+    chances = _probabilities(table)
+    weights = np.bincount(pairs, chances, space.n_pairs)
+    totals = row_sums(space.offsets, weights)[space.state_of]
+    if (wrong := np.abs(totals[pairs] - 1) > SUM_TOLERANCE).any():
+        row = int(wrong.argmax())
+        raise table.error(
+            row,
+            f"in state {table.cell('state', row)!r}, the probabilities sum to "
+            f"{totals[pairs[row]]:.10g}. Make that 1; or if they are not the chances to play the "
+            "actions, rename their column.",
+        )
+    if np.count_nonzero(weights) == space.n_states:
+        return Policy(space, np.flatnonzero(weights))
+    return RandomisedPolicy(space, weights / totals)
+
+
+def _probabilities(table: Table) -> Floats:
+    chances = table.numbers("probability")
+    if chances.min() < 0:
+        raise table.error(int(chances.argmin()), "the probability is negative. Correct it.")
+    return chances
 
 
 def read_start(path: Source, space: Space, *, encoding: str | None = None) -> dict[Any, float]:
     """Read a start distribution from the columns `state` and `probability`."""
     table = read_table(path, Columns(("state", "probability")), encoding=encoding)
-    states, chances = table.match("state", space.states), table.numbers("probability")
-    if chances.min() < 0:
-        raise table.error(int(chances.argmin()), "the probability is negative. Correct it.")
-    if abs(chances.sum() - 1) > START_TOLERANCE:
+    states, chances = table.match("state", space.states), _probabilities(table)
+    if abs(chances.sum() - 1) > SUM_TOLERANCE:
         raise CertimdpError(
             f"{table.name}: the start probabilities sum to {chances.sum():.10g}. Make that 1."
         )

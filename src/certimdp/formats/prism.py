@@ -1,7 +1,7 @@
 """Reading PRISM's explicit files: `.tra`, with the `.lab`, `.srew` and `.trew` files beside it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -22,12 +22,13 @@ STATE_REWARDS = (".srew", ".rews")
 
 @dataclass(frozen=True)
 class Top:
-    """The start of a file: its `#` comments, and its first other line, which is number `line`."""
+    """The start of a file: its `#` comments, its first other line, number `line`, and the next."""
 
     path: Path
     comments: str
     text: str
     line: int
+    following: str
 
     @classmethod
     def of(cls, path: Path) -> "Top":
@@ -35,7 +36,8 @@ class Top:
         with open_text(path) as file:
             for line in file:
                 if line.strip() and not line.lstrip().startswith("#"):
-                    return cls(path, "".join(comments), line.strip(), len(comments) + 1)
+                    number, following = len(comments) + 1, next(file, "").strip()
+                    return cls(path, "".join(comments), line.strip(), number, following)
                 comments.append(line)
         raise CertimdpError(f"{path} is empty.")
 
@@ -69,6 +71,11 @@ def read_prism(path: Path, reward_model: str | None) -> MDP:
     else:
         index = ("source", "choice", "target")
         n_states, n_choices, n_entries = top.sizes("states", "choices", "transitions")
+    if re.match(r"\d+\s+[\d.eE/-]+:\d", top.following):
+        raise CertimdpError(
+            f"{path} is in PRISM's row form, with a whole distribution on each line. Export it "
+            "again without -exportrows or the option `rows`."
+        )
     table = top.table(*index, "probability", "action")
     if str(table.cell("probability", 0)).startswith("["):
         raise explicit.unsupported(str(path), "an interval model")
@@ -104,7 +111,8 @@ def read_prism(path: Path, reward_model: str | None) -> MDP:
             entries = pairs * n_states + successors
             rewards += _transition_rewards(file, index, n_states, keys, entries)
     mdp = Entries(str(path), table.place, space, pairs, successors, chances, rewards).model()
-    return explicit.with_labels(mdp, _labels(path, n_states), chosen is not None)
+    mdp = explicit.with_labels(mdp, _labels(path, n_states), chosen is not None)
+    return replace(mdp, valuations=_valuations(path))
 
 
 def _index(table: Table, role: str, size: int) -> Ints:
@@ -179,6 +187,20 @@ def _spread(table: Table, keys: Ints, targets: Ints) -> Floats:
     if not (known := rows.isin(targets)).all():
         raise table.error(int(known.argmin()), "the model has no such transition.")
     return np.append(table.numbers("reward"), 0.0)[rows.get_indexer(targets)]
+
+
+def _valuations(path: Path) -> dict[int, str]:
+    """The variables of each state, if there is a `.sta` file."""
+    if not (found := _beside(path, r"\.sta")):
+        return {}
+    with open_text(found[0][1]) as file:
+        rows = re.findall(r"^(?:(\d+):)?\((.*)\)", file.read(), re.MULTILINE)
+    names = rows[0][1].split(",") if rows else []
+    return {
+        int(state): " & ".join(map("{}={}".format, names, values.split(",")))
+        for state, values in rows
+        if state
+    }
 
 
 def _labels(path: Path, n_states: int) -> dict[str, list[int]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -19,7 +20,8 @@ MAX_TITLE_ROWS = 100
 class Sheet:
     """The rows below a header. Row `i` is called `unit` number `first + i` in messages.
 
-    `mark` is the decimal mark, where the file's form implies one.
+    `mark` is the decimal mark, where the file's form implies one. `typed` says that people
+    edit such files, and so may have commented rows out. `spaced` says that spaces separate cells.
     """
 
     name: str
@@ -29,6 +31,15 @@ class Sheet:
     unit: str = "row"
     first: int = 1
     mark: str | None = "."
+    typed: bool = True
+    spaced: bool = False
+
+    def title(self, role: str) -> str:
+        """The name of a role's column."""
+        return str(self.header[self.positions[role]]).strip()
+
+    def error(self, row: int, complaint: str) -> CertimdpError:
+        return CertimdpError(f"{self.name}, {self.unit} {self.first + row}: {complaint}")
 
 
 def from_frame(frame: pd.DataFrame, columns: Columns, name: str = "The DataFrame") -> Sheet:
@@ -36,7 +47,7 @@ def from_frame(frame: pd.DataFrame, columns: Columns, name: str = "The DataFrame
     if levels := [level for level in frame.index.names if level and level not in frame.columns]:
         frame = frame.reset_index(levels)
     header = list(frame.columns)
-    return Sheet(name, header, frame, columns.positions(header, name), first=0)
+    return Sheet(name, header, frame, columns.positions(header, name), first=0, typed=False)
 
 
 def from_parquet(path: Path, columns: Columns) -> Sheet:
@@ -53,7 +64,7 @@ def from_workbook(path: Path, columns: Columns, sheet: str | None) -> Sheet:
     with reading(path):
         try:
             book = pd.read_excel(
-                path, None, header=None, dtype=object, na_filter=False, engine="openpyxl"
+                _unmerged(path), None, header=None, dtype=object, na_filter=False, engine="openpyxl"
             )
         except (BadZipFile, KeyError, ValueError, SyntaxError) as error:
             raise CertimdpError(f"{path} is not an xlsx workbook: {error}.") from None
@@ -79,6 +90,20 @@ def from_workbook(path: Path, columns: Columns, sheet: str | None) -> Sheet:
     for role in positions.keys() - NUMERIC:  # A label is the same as a number and as text.
         body[positions[role]] = body[positions[role]].map(str, na_action="ignore")
     return Sheet(name, header, body, positions, first=row + 2)
+
+
+def _unmerged(path: Path) -> Any:
+    """The workbook, with the value of a cell that is merged over several rows in each of them."""
+    from openpyxl import load_workbook
+
+    book = load_workbook(BytesIO(path.read_bytes()), data_only=True, keep_links=False)
+    for sheet in book.worksheets:
+        for block in list(sheet.merged_cells.ranges):
+            sheet.unmerge_cells(block.coord)
+            value = sheet.cell(block.min_row, block.min_col).value
+            for row in range(block.min_row + 1, block.max_row + 1):
+                sheet.cell(row, block.min_col, value)
+    return book
 
 
 def likeliest_header(rows: Sequence[Sequence[Any]], columns: Columns) -> int:

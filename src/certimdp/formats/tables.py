@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -10,38 +10,46 @@ import numpy as np
 import pandas as pd
 
 from certimdp.formats import sources
-from certimdp.formats.coding import Cells, side_by_side
-from certimdp.formats.columns import NUMERIC, Columns
+from certimdp.formats.coding import Cells, blanks, cell_at, side_by_side
+from certimdp.formats.columns import NUMERIC, Columns, in_percent
 from certimdp.formats.delimited import from_text
 from certimdp.formats.files import PathLike, kind_of, undecodable
-from certimdp.formats.numbers import decimal_mark, grouped, parse_number
+from certimdp.formats.margins import TOTAL, Margins
+from certimdp.formats.numbers import (
+    CURRENCY,
+    decimal_mark,
+    doubtful,
+    parse_flag,
+    parse_number,
+    shows_thousands,
+)
 from certimdp.model.arrays import Bools, Floats, Ints
 from certimdp.model.cells import Matcher
 from certimdp.model.errors import CertimdpError
-from certimdp.model.labels import Labels, plain
+from certimdp.model.labels import Labels
 from certimdp.model.space import Space
 
 Source: TypeAlias = PathLike | pd.DataFrame
 
-_FLAGS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "1,0"], True) | dict.fromkeys(
-    ["false", "f", "no", "n", "0", "0.0", "0,0", ""], False
-)
-
 
 class Table:
-    """Columns by role, without the empty rows. Every complaint names the file and the line."""
+    """Columns by role, without the margins. Every complaint names the file and the line."""
 
-    def __init__(self, sheet: sources.Sheet) -> None:
+    def __init__(self, sheet: sources.Sheet, wanted: Columns | None = None) -> None:
         self.name = sheet.name
+        self.costs = bool(
+            wanted and "reward" in sheet.positions and wanted.are_costs(sheet.title("reward"))
+        )
         self._sheet = sheet
         columns = side_by_side(self._encode, sheet.positions)
         self._columns = dict(zip(sheet.positions, columns, strict=True))
         self.rows: Ints | range = range(len(sheet.body))
-        self._refuse_overflow()
-        self._drop_empty_rows()
+        margins = Margins(sheet, self._columns)
+        self._drop(margins.rows())
         if not len(self):
             raise CertimdpError(f"{self.name} has no rows below its header.")
-        self.ends_in_totals = self._ends_in_totals()
+        self.ends_in_totals = self._ends_in_totals(margins)
+        self._refuse_shifted_rows()
         self._sheet = replace(sheet, body=None)  # The raw cells are the bulk of the memory.
 
     def __len__(self) -> int:
@@ -66,12 +74,10 @@ class Table:
 
     def cell(self, role: str, row: int) -> Any:
         """One cell as it was written."""
-        column = self._columns[role]
-        return column.values[column.codes[row]] if isinstance(column, Cells) else plain(column[row])
+        return cell_at(self._columns[role], row)
 
     def blank(self, role: str) -> Bools:
-        column = self._columns[role]
-        return column.blank if isinstance(column, Cells) else np.isnan(column)
+        return blanks(self._columns[role])
 
     def cells(self, role: str, needed: Bools | bool = True) -> Cells:
         """A column of labels, which may be blank only in rows that are not `needed`."""
@@ -84,36 +90,33 @@ class Table:
         """A column of numbers, finite in every row that is `needed`."""
         column = self._columns[role]
         if isinstance(column, Cells):
-            distinct = [
-                parse_number(value, self._mark if isinstance(value, str) else ".")
-                for value in column.values
-            ]
-            column = column.spread(np.array(distinct))
+            column = column.spread(self._parsed(role, column))
         finite = np.isfinite(column)
         if not finite.all() and (wrong := ~finite & needed).any():
             self._refuse_blanks(role, needed)
             row = int(wrong.argmax())
             cell = self.cell(role, row)
-            if cell == str(self._sheet.header[self._sheet.positions[role]]).strip():
+            if cell == self._sheet.title(role):
                 raise self.error(
                     row,
                     "the header comes again. Remove it; or if the file holds several models, "
                     "give each its own.",
                 )
-            doubt = "may have a thousands separator" if grouped(cell) else "is not a finite number"
+            doubt = "may have a thousands separator" if doubtful(cell) else "is not a finite number"
             raise self.error(
                 row,
                 f"the {role} {cell!r} {doubt}. Write it like -1234{self._mark or '.'}5, with no "
                 "unit or thousands separator, and one decimal mark throughout the file.",
             )
-        return column
+        percents = role == "probability" and in_percent(self._sheet.title(role))
+        return column / 100 if percents and (column > 1).any() else column
 
     def flags(self, role: str) -> Bools:
         """A column of true and false. A blank, or a missing column, is false."""
         if role not in self:
             return np.zeros(len(self), bool)
         cells = self.cells(role, needed=False)
-        meanings = np.array([_FLAGS.get(str(v).lower(), -1) for v in cells.values], np.int8)
+        meanings = np.array(list(map(parse_flag, cells.values)), np.int8)
         flags = cells.spread(meanings)
         if flags.min() < 0:
             row = int(flags.argmin())
@@ -152,14 +155,22 @@ class Table:
             )
         return pairs
 
-    def _ends_in_totals(self) -> bool:
+    def _ends_in_totals(self, margins: Margins) -> bool:
         """Whether the last row is headed `Total`, as no other row is."""
-        column = self._sheet.body.iloc[:, 0]
-        cell = column.iloc[self.rows[-1]]
-        text = cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
-        return (
-            text.strip(" :").lower() in ("total", "totals", "sum") and (column == cell).sum() == 1
-        )
+        column, last = self._sheet.body.iloc[:, 0], self.rows[-1]
+        headed = TOTAL.fullmatch(margins.heading(last)) is not None
+        return headed and (column == column.iloc[last]).sum() == 1
+
+    def _parsed(self, role: str, column: Cells) -> Floats:
+        """The number in each distinct cell."""
+        texts = [value for value in column.values if isinstance(value, str)]
+        if len(currencies := set(CURRENCY.findall(" ".join(texts)))) > 1:
+            raise CertimdpError(
+                f"{self.name}: the {role} column mixes {sorted(currencies)}. Use one currency."
+            )
+        thousands = any(map(shows_thousands, texts))
+        marks = (self._mark if isinstance(value, str) else "." for value in column.values)
+        return np.array(list(map(parse_number, column.values, marks, repeat(thousands))))
 
     @cached_property
     def _mark(self) -> str | None:
@@ -185,35 +196,28 @@ class Table:
         if self.blank(role).any() and (blank := self.blank(role) & needed).any():
             raise self.error(int(blank.argmax()), f"the {role} is blank. Fill it in.")
 
-    def _refuse_overflow(self) -> None:
-        """Cells beyond the header mean that a separator has shifted a row's columns."""
-        for position in range(len(self._sheet.header), self._sheet.body.shape[1]):
-            extra = (self._sheet.body.iloc[:, position].to_numpy() != b"") & ~self._empty_rows
-            if extra.any():
+    def _refuse_shifted_rows(self) -> None:
+        """A cell too many, or between spaces one too few, moves the others to wrong columns."""
+        body, width = self._sheet.body, len(self._sheet.header)
+        for position in range(width, body.shape[1]):
+            if (extra := (body.iloc[:, position].to_numpy() != b"")[self._kept]).any():
                 raise self.error(
                     int(extra.argmax()),
                     "there are more cells than the header has columns. Put quotes around a label "
                     "or a decimal number that holds the separator.",
                 )
+        if self._sheet.spaced:
+            last = body.iloc[:, width - 1]
+            if (short := (last.isna() | (last == b"")).to_numpy()[self._kept]).any():
+                raise self.error(
+                    int(short.argmax()),
+                    "a cell is missing, and spaces do not show which. Separate them by commas.",
+                )
 
-    @cached_property
-    def _empty_rows(self) -> Bools:
-        """Rows with no cell filled, or just one that starts a `#` comment."""
-        empty = np.ones(len(self), bool)
-        for role, column in self._columns.items():
-            blank = self.blank(role)
-            if self._sheet.positions[role] == 0 and isinstance(column, Cells):
-                comments = np.array([str(value).startswith("#") for value in column.values])
-                if comments.any() and len(self._columns) > 1:
-                    blank = blank | column.spread(comments)
-            empty &= blank
-            if not empty.any():
-                break
-        return empty
-
-    def _drop_empty_rows(self) -> None:
-        if self._empty_rows.any():
-            self.rows = kept = np.flatnonzero(~self._empty_rows)
+    def _drop(self, margins: Bools) -> None:
+        self._kept: Ints | slice = slice(None)
+        if margins.any():
+            self.rows = self._kept = kept = np.flatnonzero(~margins)
             self._columns = {
                 role: c.select(kept) if isinstance(c, Cells) else c[kept]
                 for role, c in self._columns.items()
@@ -223,17 +227,17 @@ class Table:
 def read_table(
     source: Source, columns: Columns, *, sheet: str | None = None, encoding: str | None = None
 ) -> Table:
-    """Read a DataFrame, an `.xlsx` or `.parquet` file, or delimited text, gzipped or not."""
+    """Read a DataFrame, an `.xlsx` or `.parquet` file, or delimited text, compressed or not."""
     if isinstance(source, pd.DataFrame):
-        return Table(sources.from_frame(source, columns))
+        return Table(sources.from_frame(source, columns), columns)
     if not isinstance(source, str) and not hasattr(source, "__fspath__"):
         raise CertimdpError(f"A table is a path or a DataFrame, not a {type(source).__name__}.")
     path = Path(source)
     match kind_of(path):
         case ".xlsx" | ".xlsm":
-            return Table(sources.from_workbook(path, columns, sheet))
+            return Table(sources.from_workbook(path, columns, sheet), columns)
         case ".parquet" | ".pq":
-            return Table(sources.from_parquet(path, columns))
+            return Table(sources.from_parquet(path, columns), columns)
         case ".xls" | ".ods":
             raise CertimdpError(f"Save {path} as .xlsx or .csv, which can be read.")
-    return Table(from_text(path, columns, encoding))
+    return Table(from_text(path, columns, encoding), columns)

@@ -16,15 +16,16 @@ from certimdp.model.labels import Labels
 from certimdp.model.space import Space
 
 MAX_SHEET_ROWS = 1_048_575
+MAX_CELL_LENGTH = 32_767
 
 
-def label_column(labels: Labels, numbers: Ints) -> NDArray[Any]:
-    """The cells of the labels with the given numbers. The number `len(labels)` is a blank."""
+def label_column(labels: Labels, numbers: Ints, cells: list[str] | None = None) -> NDArray[Any]:
+    """The `cells` of the labels with the given numbers. The number `len(labels)` is a blank."""
     if numbers.max(initial=0) < len(labels) and all(
         type(label) is int and abs(label) < 10**15 for label in labels
     ):
         return np.array(labels.items)[numbers]
-    return np.array([*to_cells(labels), ""], object)[numbers]
+    return np.array([*(cells or to_cells(labels)), ""], object)[numbers]
 
 
 def pair_columns(space: Space, pairs: Ints) -> dict[str, NDArray[Any]]:
@@ -48,6 +49,11 @@ def write_table(target: PathLike | TextIO, columns: Mapping[str, Any]) -> None:
                 frame.to_csv(scratch, sep="," if kind == ".csv" else "\t", index=False)
             case ".parquet":
                 frame.to_parquet(scratch, index=False)
+            case ".xlsx" if any(len(str(cell)) > MAX_CELL_LENGTH for cell in frame.to_numpy().flat):
+                raise CertimdpError(
+                    f"A sheet cannot hold a label of over {MAX_CELL_LENGTH:,} characters. "
+                    "Write a .csv."
+                )
             case ".xlsx" if len(frame) <= MAX_SHEET_ROWS:
                 frame.to_excel(scratch, index=False, engine="openpyxl")
             case ".xlsx":

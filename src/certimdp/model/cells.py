@@ -1,9 +1,11 @@
 """Labels as the text of a table's cells, and back. No cell is ever evaluated.
 
 A leading apostrophe guards text that a spreadsheet would run as a formula or rewrite as a number
-or a date, and text whose outer spaces a reader would strip.
+or a date, and text whose outer spaces a reader would strip. Text that a file cannot be trusted to
+keep, such as a carriage return, is written after the apostrophe as a JSON string: `'"a\\rb"`.
 """
 
+import json
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterable
@@ -18,9 +20,12 @@ from certimdp.model.errors import CertimdpError
 from certimdp.model.labels import Labels
 
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]*[1-9])?")
-_FRAGILE = re.compile(r"[=+\-@'\s].*|.*\s|[0-9][0-9.,:/eE+\-]*|", re.DOTALL)
+_FRAGILE = re.compile(r"[=+\-@#'\s].*|.*\s|[0-9][0-9.,:/eE+\-]*|", re.DOTALL)
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)([.,][0-9]+)?([eE][+-]?[0-9]{1,3})?")
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]{0,99}))(?:[.,](?!000$)0+)?")
+_SCIENTIFIC = re.compile(r"-?[0-9](?:[.,][0-9]+)?[eE]\+[0-9]{2}")
+# Control characters, what is not a character, and the escapes of workbooks.
+_UNSAFE = re.compile(r"[\0-\b\v-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]|x[0-9A-Fa-f]{4}_")
 
 
 def to_cell(label: object) -> str:
@@ -28,7 +33,14 @@ def to_cell(label: object) -> str:
     text = str(label)
     if isinstance(label, int | float) or _PLAIN_NUMBER.fullmatch(text):
         return text
+    if _UNSAFE.search(text) or text != normalize("NFC", text):
+        return literal(text)
     return _guard(text) if _FRAGILE.fullmatch(text) else text
+
+
+def literal(text: str) -> str:
+    """A cell that stands for exactly `text`, whatever is in it."""
+    return "'" + json.dumps(text)
 
 
 def to_cells(labels: Iterable[Hashable]) -> list[str]:
@@ -47,8 +59,13 @@ def to_cells(labels: Iterable[Hashable]) -> list[str]:
 
 def from_cell(cell: str) -> str:
     """The text that a cell stands for: without the guard, if `to_cell` would have put one."""
-    if cell.startswith("'") and to_cell(text := cell[1:].removesuffix("'")) == cell:
-        return text
+    if cell.startswith("'\"") and cell.endswith('"'):
+        with suppress(ValueError):
+            return str(json.loads(cell[1:]))
+    if cell.startswith("'"):
+        text = cell[1:].removesuffix("'")
+        if _FRAGILE.fullmatch(text) and _guard(text) == cell:
+            return text
     return cell
 
 
@@ -60,13 +77,23 @@ def infer_labels(cells: list[Any]) -> list[Any]:
     with suppress(ValueError, TypeError, OverflowError):  # The usual case, at speed.
         if list(map(str, numbers := list(map(int, cells)))) == cells:
             return numbers
-    numbers = []
-    for cell in cells:
-        whole = _WHOLE.fullmatch(str(cell))
-        if whole is None:
-            return [normalize("NFC", from_cell(c)) if isinstance(c, str) else c for c in cells]
-        numbers.append(int(whole[1]))
-    return numbers
+    wholes = list(map(_whole, cells))
+    if None not in wholes:
+        return list(wholes)
+    texts = [from_cell(normalize("NFC", c)) if isinstance(c, str) else c for c in cells]
+    guarded = {text for text, cell in zip(texts, cells, strict=True) if text != cell}
+    return [  # Beside the text `'1`, the cell `1` is a number.
+        whole if whole is not None and cell in guarded else text
+        for cell, text, whole in zip(cells, texts, wholes, strict=True)
+    ]
+
+
+def _whole(cell: object) -> int | None:
+    if whole := _WHOLE.fullmatch(text := str(cell)):
+        return int(whole[1])
+    if _SCIENTIFIC.fullmatch(text) and (number := Decimal(text.replace(",", "."))) == int(number):
+        return int(number)
+    return None
 
 
 class Matcher:
@@ -100,7 +127,9 @@ class Matcher:
             return self._written[cell]
         if cell in self.labels:
             return self.labels.find(cell)
-        fits = self._alike.get(essence(from_cell(cell)), [])
+        if (text := from_cell(cell)) in self.labels:
+            return self.labels.find(text)
+        fits = self._alike.get(essence(text), [])
         if len(fits) > 1:
             first, second = (self.labels[i] for i in fits[:2])
             raise CertimdpError(

@@ -1,6 +1,7 @@
 """Models given as arrays: checked and turned into sparse rows, with no loop over their entries."""
 
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,6 +21,7 @@ ORDERS = {"sas": "sas", "quantecon": "sas", "ass": "ass", "pymdptoolbox": "ass"}
 def numbers(name: str, values: Any) -> Floats:
     """`values` as an array of real numbers."""
     try:
+        values = values.toarray() if hasattr(values, "toarray") else values
         if not np.iscomplexobj(values):
             return np.asarray(values, np.float64)
     except (TypeError, ValueError):
@@ -45,6 +47,7 @@ def of_pairs(
     """The parts of an `MDP`, not yet checked, from a matrix with a row per pair."""
     matrix, rewards = sparse_rows("transitions", transitions), numbers("rewards", rewards)
     (n_pairs, n_states), owners = matrix.shape, np.asarray(states)
+    rewards = rewards.ravel() if rewards.shape in ((n_pairs, 1), (1, n_pairs)) else rewards
     if rewards.shape != (n_pairs,) or owners.shape != (n_pairs,):
         raise CertimdpError(
             f"The transitions have {n_pairs:,} rows, so rewards and states need that many "
@@ -95,13 +98,7 @@ def _require_distinct(space: Space) -> None:
 
 def of_arrays(transitions: Any, rewards: Any, order: str | None) -> tuple[Space, Outcomes, Floats]:
     """The same from an array with three axes, or a sequence of matrices along the first of them."""
-    axes = ORDERS.get(str(order).lower())
-    if axes is None:
-        raise CertimdpError(
-            "Name the order of the axes: order='sas' for transitions[state, action, next_state], "
-            "as in QuantEcon, or order='ass' for transitions[action, state, next_state], as in "
-            "pymdptoolbox."
-        )
+    axes = _axes(order)
     matrix, (outer, inner, size) = _stacked("transitions", transitions)
     if size != (outer if axes == "sas" else inner):
         raise CertimdpError(
@@ -109,31 +106,74 @@ def of_arrays(transitions: Any, rewards: Any, order: str | None) -> tuple[Space,
             "number of states and of next states. Check the order of the axes."
         )
     n_actions = matrix.shape[0] // max(size, 1)
-    if axes == "ass":
-        by_state = np.arange(matrix.shape[0]).reshape(outer, inner).T.ravel()
-        matrix = matrix[by_state]
+    by_state = np.arange(matrix.shape[0]).reshape(outer, inner).T.ravel()
+    matrix = matrix[by_state] if axes == "ass" else matrix
     by_outcome = None
-    if _has_three_axes(rewards):
+    if has_three_axes(rewards):
         by_outcome, shape = _stacked("rewards", rewards)
-        expected = np.zeros(matrix.shape[0])
     else:
         expected = numbers("rewards", rewards)
+        expected = expected.ravel() if expected.shape == (size, 1) else expected
         shape = expected.shape
     if shape not in ((size,), (size, n_actions), (outer, inner, size)):
         raise CertimdpError(
             f"Rewards of shape {shape} do not fit. Give one for each state, {(size,)}; for each "
             f"state and action, {size, n_actions}; or for each transition, {outer, inner, size}."
         )
-    expected = np.repeat(expected, n_actions) if shape == (size,) else expected.ravel()
-    space, own, expected = of_pairs(matrix, expected, np.repeat(np.arange(size), n_actions), None)
     if by_outcome is not None:
-        rows = rows_of(own.indptr) if axes == "sas" else by_state[rows_of(own.indptr)]
-        paid = np.asarray(by_outcome[rows, own.successors], np.float64).ravel()
-        own = Outcomes(own.indptr, own.successors, own.probabilities, paid)
+        expected = _feasibility(matrix, by_outcome[by_state] if axes == "ass" else by_outcome)
+    elif shape == (size,):
+        expected = np.repeat(expected, n_actions)
+    owners = np.repeat(np.arange(size), n_actions)
+    space, own, expected = of_pairs(matrix, expected.ravel(), owners, None)
+    if by_outcome is not None:
+        own = replace(own, rewards=_paid(space, own, by_outcome, axes))
     return space, own, expected
 
 
-def _has_three_axes(values: Any) -> bool:
+def by_transition(space: Space, outcomes: Outcomes, rewards: Any, order: str | None) -> Floats:
+    """The reward of each outcome, from three axes whose `order` may be left to their lengths."""
+    matrix, shape = _stacked("rewards", rewards)
+    size, n_actions = space.n_states, len(space.actions)
+    shapes = {"sas": (size, n_actions, size), "ass": (n_actions, size, size)}
+    if order is None and (size != n_actions or size == 1):
+        order = "sas" if shape == shapes["sas"] else "ass"
+    if shape != shapes[axes := _axes(order)]:
+        raise CertimdpError(f"Rewards of shape {shape} do not fit. Make it {shapes[axes]}.")
+    if outcomes.successors.max() == space.end:
+        raise CertimdpError("A termination has no next state. Give a reward for each pair.")
+    return _paid(space, outcomes, matrix, axes)
+
+
+def _axes(order: str | None) -> str:
+    if (axes := ORDERS.get(str(order).lower())) is None:
+        raise CertimdpError(
+            "Name the order of the axes: order='sas' for transitions[state, action, next_state], "
+            "as in QuantEcon, or order='ass' for transitions[action, state, next_state], as in "
+            "pymdptoolbox."
+        )
+    return axes
+
+
+def _feasibility(transitions: "csr_array", rewards: "csr_array") -> Floats:
+    """-inf for a pair that pays it at a successor that can occur, or that has no successor."""
+    barred, possible = rewards == -np.inf, transitions != 0
+    out = (barred.multiply(possible).sum(1) > 0) | ((barred.sum(1) > 0) & (possible.sum(1) == 0))
+    return np.where(out, -np.inf, 0.0)
+
+
+def _paid(space: Space, outcomes: Outcomes, rewards: "csr_array", axes: str) -> Floats:
+    """The entries of stacked `rewards` at the outcomes that can occur."""
+    states, actions = space.state_of, space.action_ids
+    rows = states * len(space.actions) + actions if axes == "sas" else actions * space.end + states
+    paid = np.asarray(rewards[rows[rows_of(outcomes.indptr)], outcomes.successors], np.float64)
+    return np.where(outcomes.probabilities == 0, 0.0, paid.ravel())
+
+
+def has_three_axes(values: Any) -> bool:
+    """Whether `values` is a sequence of matrices. A row of a `numpy.matrix` only looks like one."""
+    if len(getattr(values, "shape", ())) == 2:
+        return False
     try:
         first = values[0]
         return len(first.shape if hasattr(first, "shape") else np.shape(first)) == 2
@@ -145,7 +185,7 @@ def _stacked(name: str, blocks: Any) -> tuple["csr_array", tuple[int, ...]]:
     """The matrices along the first axis, one above the other, and the shape of the whole."""
     from scipy import sparse
 
-    if not _has_three_axes(blocks) or sparse.issparse(blocks):
+    if not has_three_axes(blocks) or sparse.issparse(blocks):
         raise CertimdpError(
             f"The {name} need three axes. For a matrix with a row per pair, use MDP.from_pairs."
         )

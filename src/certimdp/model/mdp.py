@@ -12,7 +12,7 @@ from certimdp.model.checks import SUM_TOLERANCE, checked, require_rewards
 from certimdp.model.errors import CertimdpError
 from certimdp.model.labels import Labels
 from certimdp.model.listing import entries_of_rows
-from certimdp.model.matrices import numbers, of_arrays, of_pairs
+from certimdp.model.matrices import by_transition, has_three_axes, numbers, of_arrays, of_pairs
 from certimdp.model.outcomes import Outcomes
 from certimdp.model.space import Space
 
@@ -33,6 +33,8 @@ class MDP:
         start: The start distribution, if the model's source gave one.
         labels: Named sets of states, such as a model checker's `goal`.
         notes: What a reader changed on the way in, such as normalising rounded probabilities.
+        costs: Whether the rewards were read as costs, and so may not be maximised.
+        valuations: The variables of a model checker's numbered states, as text.
     """
 
     space: Space
@@ -41,6 +43,8 @@ class MDP:
     start: Mapping[Any, float] | None = None
     labels: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    costs: bool = False
+    valuations: Mapping[Any, str] = field(default_factory=dict)
 
     @classmethod
     def from_entries(
@@ -78,7 +82,8 @@ class MDP:
 
         Args:
             rewards: By `[state, action]`, where -inf marks a pair as infeasible; by `[state]`; or
-                shaped like `transitions`.
+                shaped like `transitions`, where -inf does so at a successor that can occur, or in
+                a pair that has none.
             order: Required. "sas" or "quantecon" for `transitions[state, action, next_state]`;
                 "ass" or "pymdptoolbox" for `transitions[action, state, next_state]`.
         """
@@ -92,26 +97,34 @@ class MDP:
 
         return table_of(env)
 
-    def with_rewards(self, rewards: Any) -> Self:
-        """The same transitions, not copied, with a new reward for each pair.
+    def with_rewards(self, rewards: Any, *, order: str | None = None) -> Self:
+        """The same transitions, not copied, with new rewards, which are not marked as `costs`.
 
-        `rewards` is an array in the order of `self.rewards`, an array by `[state, action]` in the
-        order of `states` and `space.actions`, or a function of the state and the action.
+        Args:
+            rewards: An array in the order of `self.rewards`; an array by `[state, action]` in the
+                order of `states` and `space.actions`; a function of the state and the action; or
+                a reward for each transition, with three axes as in `from_arrays`.
+            order: Of three axes. It is needed only if there are as many actions as states.
         """
         space = self.space
+        if has_three_axes(rewards):
+            paid = by_transition(space, self.outcomes, rewards, order)
+            outcomes, expected = checked(space, replace(self.outcomes, rewards=paid), None)
+            return replace(self, outcomes=outcomes, rewards=expected, costs=False)
         if callable(rewards):
             rewards = [rewards(*space.labels(pair)) for pair in range(space.n_pairs)]
         rewards = numbers("rewards", rewards)
         if rewards.shape == (space.n_states, len(space.actions)):
             rewards = rewards[space.state_of, space.action_ids]
-        if rewards.shape != (space.n_pairs,):
+        if rewards.shape not in ((space.n_pairs,), (space.n_pairs, 1)):
             raise CertimdpError(
                 f"Rewards of shape {rewards.shape} do not fit. Give one for each pair, "
-                f"{(space.n_pairs,)}, or each state and action, "
-                f"{space.n_states, len(space.actions)}."
+                f"{(space.n_pairs,)}; each state and action, "
+                f"{space.n_states, len(space.actions)}; or each transition."
             )
-        require_rewards(space, rewards)
-        return replace(self, outcomes=replace(self.outcomes, rewards=None), rewards=rewards.copy())
+        require_rewards(space, rewards := rewards.flatten())
+        outcomes = replace(self.outcomes, rewards=None)
+        return replace(self, outcomes=outcomes, rewards=rewards, costs=False)
 
     def simulator(self, **declarations: Any) -> "Simulator":
         """A simulator that draws multinomial counts, so that 1e12 calls cost no more than 10."""

@@ -111,6 +111,11 @@ def policy_pairs(space: Space, policy: Mapping[Any, Any]) -> Ints:
         )
     pairs = np.full(space.n_states, -1)
     for state, action in policy.items():
+        if isinstance(action, Mapping):
+            raise CertimdpError(
+                "A randomised policy can be evaluated on a model, but not certified. Give each "
+                "state one action."
+            )
         pairs[space.state(state)] = space.pair(state, action)
     if (pairs < 0).any():
         missing = space.states[int(pairs.argmin())]
