@@ -9,7 +9,8 @@ from urllib.parse import quote
 
 import numpy as np
 
-from certimdp.formats.files import is_gzip, replacing
+from certimdp._files import replacing
+from certimdp.formats.files import is_gzip
 from certimdp.model.arrays import indptr_of, rows_of
 from certimdp.model.cells import to_cells
 from certimdp.model.mdp import MDP

@@ -1,4 +1,4 @@
-"""Opening and replacing files, with errors that name them."""
+"""Opening files, with errors that name them."""
 
 import gzip
 import os
@@ -26,11 +26,10 @@ def is_gzip(path: Path) -> bool:
 def reading(path: Path) -> Iterator[None]:
     """Turn a failure to read `path` into an error that names it."""
     try:
-        yield
+        with needing_tables(path):
+            yield
     except UnicodeError:
         raise undecodable(path) from None
-    except ImportError as error:
-        raise CertimdpError(_needs_extra(path, error)) from None
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
         raise CertimdpError(f"Cannot read {path}: {reason}.") from None
@@ -49,21 +48,6 @@ def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
             yield file
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path that replaces `path` once written, so a failure leaves the old file whole."""
-    scratch = path.with_name(f".{os.getpid()}.{path.name.lower()}")
-    try:
-        yield scratch
-        scratch.replace(path)
-    except ImportError as error:
-        raise CertimdpError(_needs_extra(path, error)) from None
-    except OSError as error:
-        raise CertimdpError(f"Cannot write {path}: {error.strerror or error}.") from None
-    finally:
-        scratch.unlink(missing_ok=True)
-
-
 def undecodable(path: PathLike) -> CertimdpError:
     return CertimdpError(
         f"{path} is not text in the expected encoding. Save it as UTF-8, or for a table give its "
@@ -71,5 +55,12 @@ def undecodable(path: PathLike) -> CertimdpError:
     )
 
 
-def _needs_extra(path: Path, error: ImportError) -> str:
-    return f'{path} needs the tables extra: run pip install ".[tables]" in a clone. ({error})'
+@contextmanager
+def needing_tables(path: Path) -> Iterator[None]:
+    """Say what to install if the library for this kind of file is missing."""
+    try:
+        yield
+    except ImportError as error:
+        raise CertimdpError(
+            f'{path} needs the tables extra: run pip install ".[tables]" in a clone. ({error})'
+        ) from None

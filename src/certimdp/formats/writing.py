@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from certimdp.formats.files import PathLike, kind_of, replacing
+from certimdp._files import replacing
+from certimdp.formats.files import PathLike, kind_of, needing_tables
 from certimdp.model.arrays import Ints
 from certimdp.model.cells import to_cells
 from certimdp.model.errors import CertimdpError
@@ -43,7 +44,7 @@ def write_table(target: PathLike | TextIO, columns: Mapping[str, Any]) -> None:
         frame.to_csv(target, index=False, lineterminator="\n")
         return
     path = Path(target)
-    with replacing(path) as scratch:
+    with needing_tables(path), replacing(path) as scratch:
         match kind_of(path):
             case ".csv" | ".tsv" as kind:
                 frame.to_csv(scratch, sep="," if kind == ".csv" else "\t", index=False)

@@ -194,7 +194,7 @@ def _make_room(folder: Path, result: Result, space: Space) -> None:
     if same and _covers(result.samples, earlier.samples):
         if not (report := folder / REPORT).exists() or _shown(earlier) == _shown(result):
             return
-        if not _covers(earlier.samples, replace(result.samples, problem=earlier.samples.problem)):
+        if not np.array_equal(earlier.samples.counts, result.samples.counts):
             report.unlink()
             _log.warning("Removed %s, which showed fewer samples.", report)
             return
