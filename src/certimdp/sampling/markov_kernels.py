@@ -42,7 +42,9 @@ def _kept(visit: int, halvings: int) -> bool:
 
 
 @kernel()
-def thinned(pairs: Ints, size: int, tested: Ints, halvings: Ints, counts: Ints) -> tuple[Ints, Ints]:
+def thinned(
+    pairs: Ints, size: int, tested: Ints, halvings: Ints, counts: Ints
+) -> tuple[Ints, Ints]:
     """The kept rows of each tested pair in turn, and where each pair's rows start."""
     slots, starts = np.full(size, -1, np.int32), np.zeros(len(tested) + 1, np.int64)
     for i in range(len(tested)):
@@ -116,11 +118,11 @@ def _splits(size: int, bits: Bits, about: Ints, prices: Floats) -> int:
 @kernel()
 def _common(first: Bits, second: Bits) -> int:
     """The number of bits that are set in both."""
-    total = 0
+    total, twos = 0, np.uint64(0x3333333333333333)
     for word in range(len(first)):
         x = first[word] & second[word]
         x -= (x >> np.uint64(1)) & np.uint64(0x5555555555555555)
-        x = (x & np.uint64(0x3333333333333333)) + (x >> np.uint64(2) & np.uint64(0x3333333333333333))
+        x = (x & twos) + (x >> np.uint64(2) & twos)
         x = (x + (x >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
         total += np.int64(x * np.uint64(0x0101010101010101) >> np.uint64(56))
     return total
