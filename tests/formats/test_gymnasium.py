@@ -56,3 +56,41 @@ def test_what_is_not_the_same_finite_problem_is_refused():
         for read in cm.Simulator.from_gymnasium, cm.MDP.from_gymnasium:
             with pytest.raises(cm.CertimdpError, match=message):
                 read(env)
+
+
+class Ring(gym.Env):
+    """An honest environment, which counts its steps only to cut an episode short."""
+
+    observation_space, action_space = gym.spaces.Discrete(3), gym.spaces.Discrete(2)
+    shift = 0
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.s, self.time, self.goal = 0, 0, self.np_random.integers(3)
+        return self.shift, {}
+
+    def step(self, action):
+        reward = float(self.pays())
+        self.s, self.time = (self.s + action + self.np_random.integers(2)) % 3, self.time + 1
+        return self.s + self.shift, reward, False, self.time >= 50, {}
+
+    def pays(self):
+        return self.s == 0
+
+
+@pytest.mark.parametrize(
+    ("changes", "evidence"),
+    [
+        ({"shift": 1, "observation_space": gym.spaces.Discrete(3, start=1)}, "`s` is 0 where"),
+        ({"pays": lambda self: self.s == self.goal}, "another outcome in a real episode"),
+        ({"pays": lambda self: self.time < 40}, "another outcome in a real episode"),
+    ],
+)
+def test_s_must_be_the_observation_and_the_whole_state(changes, evidence):
+    with pytest.raises(cm.CertimdpError, match=evidence):
+        cm.Simulator.from_gymnasium(type("Odd", (Ring,), changes)(), reward_range=(0, 1))
+
+
+def test_a_time_limit_is_no_hidden_state():
+    simulator = cm.Simulator.from_gymnasium(Ring(), reward_range=(0, 1))
+    assert run(simulator, 20).samples.model().rewards.tolist() == [1, 1, 0, 0, 0, 0]

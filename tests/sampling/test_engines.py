@@ -1,6 +1,7 @@
 import multiprocessing
 import os
 import random
+import secrets
 import signal
 import threading
 import time
@@ -28,11 +29,14 @@ def learn(simulator, **options):
     return cm.learn(simulator, CRITERION, budget=6000, seed=3, **options)
 
 
-def dying_once(marker):
+def dying_once(marker, fresh=False):
     """Kills the first worker that draws a certain number."""
+    calls = iter(range(10**9))
 
     def step(state, action, rng):
-        outcome = mixed(state, action, rng)
+        outcome = (0, secrets.randbelow(10**6) / 10**6) if fresh else mixed(state, action, rng)
+        if fresh and next(calls) < 100:  # The trial calls pass.
+            return outcome
         if 0.5 < outcome[1] < 0.51 and not marker.exists():
             marker.touch()
             os.kill(os.getpid(), signal.SIGKILL)
@@ -58,13 +62,23 @@ def client():
 
 
 def test_a_killed_local_worker_costs_only_a_retry(alone, tmp_path):
-    assert_identical(alone, learn(dying_once(tmp_path / "died"), workers=2))
+    result = learn(dying_once(tmp_path / "died"), workers=2)
+    assert_identical(alone, result)
+    assert any("failed calls were made again" in line for line in result.assumptions)
     assert (tmp_path / "died").exists()
 
 
 def test_a_killed_dask_worker_costs_only_a_retry(alone, client, tmp_path):
     assert_identical(alone, learn(dying_once(tmp_path / "died"), executor=client))
     assert (tmp_path / "died").exists()
+
+
+@pytest.mark.parametrize("engine", ["workers", "executor"])
+def test_a_death_is_not_sampled_around_with_fresh_randomness(client, tmp_path, engine):
+    options = {engine: client if engine == "executor" else 2}
+    with pytest.raises(SimulatorError, match="cannot be made again") as caught:
+        learn(dying_once(tmp_path / "died", fresh=True), **options)
+    assert caught.value.samples.owed is not None
 
 
 def test_dask_as_a_plain_executor(alone, client):

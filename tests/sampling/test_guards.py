@@ -3,17 +3,21 @@
 Each plays a gamble: `risky` looks best but loses everything one time in ten, and `safe` is best.
 """
 
+import copy
+import functools
 import itertools
 import random
 import secrets
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from random import random as bound_random
 
+import gymnasium
 import numba
 import numpy as np
 import pytest
 from scipy import stats
-from simulators import assert_identical, run
+from simulators import assert_identical, ring, run
 
 import certimdp as cm
 from certimdp.sampling.generators import UnsoundSimulator
@@ -67,15 +71,10 @@ def test_global_generators_get_fresh_streams_in_each_batch(draw):
 
 def test_global_generators_are_put_back():
     def draws():
-        return random.gauss(), np.random.normal(), compiled_draw()  # noqa: NPY002
-
-    @numba.njit
-    def seed(value):
-        random.seed(value)
-        np.random.seed(value)  # noqa: NPY002
+        return random.gauss(), np.random.normal()  # noqa: NPY002
 
     def start():
-        seed(1), seed.py_func(1)
+        seed_both.py_func(1)
         draws()  # Each normal generator now holds a spare value.
 
     start()
@@ -83,6 +82,21 @@ def test_global_generators_are_put_back():
     start()
     run(gamble(lambda rng: sum(draws())))
     assert draws() == expected
+
+
+@numba.njit
+def seed_both(value):
+    random.seed(value)
+    np.random.seed(value)  # noqa: NPY002
+
+
+def test_numbas_generators_go_on_from_the_users_seed_and_not_from_the_runs():
+    def after(users, runs):
+        seed_both(users)
+        run(gamble(lambda rng: compiled_draw()), 50, seed=runs)
+        return compiled_draw()
+
+    assert after(1, 0) == after(1, 5) != after(2, 0)
 
 
 class Carrier:
@@ -143,29 +157,73 @@ def seeds_numpy(rng):
     return np.random.random()  # noqa: NPY002
 
 
-@pytest.mark.parametrize(
-    "draw",
-    [
-        seeds_random,
-        seeds_numpy,
-        lambda rng: np.random.default_rng(0).random(),
-        lambda rng: random.Random(0).random(),
-    ],
-)
-def test_a_fixed_seed_inside_step_is_refused(draw):
-    with pytest.raises(UnsoundSimulator, match="fixed seed"):
-        learn(gamble(draw))
+LAKE = gymnasium.make("FrozenLake-v1").unwrapped
+KEPT, KEPT_PYTHON = np.random.RandomState(4), random.Random(4)
+FIXED = {
+    "random.seed": seeds_random,
+    "numpy.random.seed": seeds_numpy,
+    "numba": lambda rng: seed_both(4) or compiled_draw(),
+    "default_rng": lambda rng: np.random.default_rng(4).random(),
+    "a random number of draws": lambda rng: np.random.default_rng(4).random(rng.integers(1, 99))[0],
+    "Philox": lambda rng: np.random.Generator(np.random.Philox(key=4)).random(),
+    "RandomState": lambda rng: np.random.RandomState(4).random(),
+    "Random": lambda rng: random.Random(4).random(),
+    "scipy": lambda rng: frozen.rvs(random_state=4),
+    "reset": lambda rng: LAKE.reset(seed=0) and LAKE.np_random.random(),
+    "kept": lambda rng: KEPT.seed(4) or KEPT.random(),
+    "kept Random": lambda rng: KEPT_PYTHON.seed(4) or KEPT_PYTHON.random(),
+    "a copy": lambda rng: copy.deepcopy(MODULE_GENERATOR).random(),
+}
 
 
-def test_a_fixed_seed_at_one_pair_of_many_is_refused():
+@pytest.mark.parametrize("draw", FIXED.values(), ids=FIXED)
+@pytest.mark.parametrize("batch", [False, True])
+def test_a_fixed_seed_is_refused_at_one_pair_of_many_and_beside_rng(draw, batch):
+    def step(state, action, *rest):
+        rng = rest[-1]
+        reward = draw(rng) if (state, action) == (37, 1) else 0.5
+        return rng.integers(50, size=rest[0] if batch else None), reward
+
+    simulator = ring(step, states=range(50), batch=batch)
+    with pytest.raises(UnsoundSimulator, match="At state 37, action 1, step sets a fixed seed"):
+        run(simulator, 3)
+
+
+def test_a_seed_from_the_state_alone_is_refused_in_compiled_code_too():
     def step(state, action, rng):
-        return state, seeds_random(rng) if state == 77 else rng.random()
+        np.random.seed(state)  # noqa: NPY002
+        return rng.integers(0, 3), np.random.random()  # noqa: NPY002
 
-    simulator = cm.Simulator(
-        step, states=range(100), actions=[0], reward_range=(0, 1), batch_size=10
-    )
+    for each in step, numba.njit(step):
+        with pytest.raises(UnsoundSimulator, match="fixed seed"):
+            run(ring(each), 3)
+
+
+@pytest.mark.parametrize("name", ["default_rng", "RandomState", "Random", "numpy.random.seed"])
+def test_a_fixed_seed_in_a_rare_branch_is_refused(name):
     with pytest.raises(UnsoundSimulator, match="fixed seed"):
-        run(simulator, 100)
+        run(gamble(lambda rng: FIXED[name](rng) if rng.random() < 0.05 else 1, batch_size=99), 9000)
+
+
+def test_watching_leaves_the_libraries_as_they_were():
+    before = random.Random.seed, np.random.bit_generator.ISeedSequence
+    with pytest.raises(UnsoundSimulator):
+        learn(gamble(FIXED["Random"]))
+    assert (random.Random.seed, np.random.bit_generator.ISeedSequence) == before
+
+
+@pytest.mark.parametrize("kind", ["one list", "a place for each pair", "common numbers"])
+def test_a_step_that_walks_through_a_history_is_refused(kind):
+    history, places = np.random.default_rng(0).random(10**5).tolist(), Counter()
+
+    def step(state, action, rng):
+        places[key := kind == "one list" or (state, action)] += 1
+        place = places[key]
+        luck = random.Random(place).random() if kind == "common numbers" else history[place]
+        return rng.integers(3), float(luck < 0.3 + 0.4 * action)
+
+    with pytest.raises(UnsoundSimulator, match=r"earlier calls.*history"):
+        run(ring(step))
 
 
 def test_a_home_made_generator_is_refused():
@@ -215,6 +273,11 @@ def seeds_globals_from_rng(rng):
     return random.random()
 
 
+@functools.cache
+def table(key):
+    return np.random.default_rng(0).permutation(1000) / 1000
+
+
 HONEST = {
     "default_rng()": lambda rng: np.random.default_rng().random(),
     "SystemRandom": Carrier(random.SystemRandom()).draw,
@@ -223,7 +286,10 @@ HONEST = {
     "reseeds its own": Reseeds().draw,
     "reseeds the global": seeds_globals_from_rng,
     "idle generator": lambda rng: rng.random() if MODULE_GENERATOR else 0,
-    "fixed table": lambda rng: rng.random() + 0 * np.random.default_rng(0).random(),
+    "fixed table": lambda rng: table(int(rng.integers(5)))[rng.integers(1000)],
+    "idle seeds": lambda rng: random.Random(0) and np.random.default_rng(0) and rng.random(),
+    "small seeds": lambda rng: random.Random(int(rng.integers(1000))).random(),
+    "scipy": lambda rng: frozen.rvs(random_state=rng),
 }
 
 

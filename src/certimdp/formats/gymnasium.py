@@ -8,6 +8,7 @@ import numpy as np
 
 from certimdp.model.errors import CertimdpError
 from certimdp.model.mdp import MDP
+from certimdp.sampling.settable import require_observed, require_whole_state
 from certimdp.sampling.simulator import Simulator
 
 # These wrap episodes or watch them, and leave each step's outcome as it is.
@@ -63,6 +64,7 @@ def simulator_of(
             f"{type(core).__name__} does not keep its state in `s`, so it cannot be put into a "
             "chosen state. Write a step function that sets the state, and pass it to Simulator."
         )
+    require_whole_state(core)
     rows = list(_rows(core)) if hasattr(core, "P") else []
     if reward_range is None:
         if not rows:
@@ -89,6 +91,8 @@ class _Stepper:
         env = self.env
         env.s, env.np_random = state, rng
         successor, reward, terminated, _, _ = env.step(action)
+        if not terminated:
+            require_observed(env, successor)
         return (
             (successor, reward, terminated) if self.episodic or terminated else (successor, reward)
         )

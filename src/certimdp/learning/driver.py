@@ -64,6 +64,8 @@ class Driver:
         self._require_time(self.vetting.signature.seconds)
         if run.samples.owed and not (run.signature and run.signature.repeatable):
             self._note_redrawing()
+        model = not isinstance(self.engine.source, StepSource)
+        self.engine.may_repeat = model or self.vetting.signature.repeatable
         key = run.task.seed, run.samples.calls - run.samples.checks
         batches = self.engine.source.cut(run.request, run.samples.counts)
         calls = run.samples.calls + sum(total(cells.counts) for cells in run.loose)
@@ -73,6 +75,8 @@ class Driver:
         try:
             with closing(deliveries):
                 for delivery in deliveries:
+                    if self.engine.repeated:
+                        self._note_redrawing()
                     loop.run = loop.run.after(delivery.cells, delivery.batches)
                     if (failure := delivery.error) is not None:
                         break
@@ -116,6 +120,7 @@ class Driver:
             raise CertimdpError(
                 f"The {calls:,} calls that failed must be made again first. Raise the budget."
             )
+        self.engine.may_repeat = False
         delivery = self.engine.call(run_job, self._job(owed.key, owed.batches))
         if delivery.error is not None:
             raise delivery.error

@@ -20,8 +20,6 @@ from certimdp.sampling.vectorised import BatchSource, as_points
 class CompiledSource(BatchSource):
     """`step(state, action, rng)` is a numba function, and a compiled loop calls it."""
 
-    INTERPRETED = False
-
     @staticmethod
     def fits(step: Any, space: Space) -> bool:
         """Whether `step` is compiled, and the labels are of a kind that the loop can hold."""
@@ -55,7 +53,7 @@ class CompiledSource(BatchSource):
 
 @lru_cache(maxsize=8)
 def _compile(step: Any, width: int, episodic: bool) -> Callable[..., Any]:
-    """The loop over `step`. Next states pass as floats, so that 2.5 is not taken for 2."""
+    """The loop over `step`. All passes as floats, so that 2.5 is not taken for 2 or True."""
     columns = max(width, 1)
 
     def loop(
@@ -63,7 +61,7 @@ def _compile(step: Any, width: int, episodic: bool) -> Callable[..., Any]:
     ) -> Any:
         calls, start = sizes.sum(), 0
         points, rewards = np.empty((calls, columns)), np.empty(calls)
-        ended = np.empty(calls * episodic, np.bool_)
+        ended = np.empty(calls * episodic)
         for k, size in enumerate(sizes):
             run[0], state, action = k, states[state_of[k]], actions[action_of[k]]
             for i in range(np.uint64(start), np.uint64(start + size)):

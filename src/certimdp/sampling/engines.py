@@ -20,7 +20,7 @@ from certimdp.sampling.jobs import keep_traceback
 from certimdp.sampling.shipping import pack, unpack
 from certimdp.sampling.simulator import whole
 from certimdp.sampling.source import Source
-from certimdp.sampling.streams import shield_from_dask
+from certimdp.sampling.streams import draw_compiled, seed_compiled, shield_from_dask
 from certimdp.sampling.tally import Tally
 
 MAX_WORKERS = 1024
@@ -29,12 +29,19 @@ Work = tuple[Any, ...]
 
 
 class Engine:
-    """Runs `function(source, *arguments)` in this process."""
+    """Runs `function(source, *arguments)` in this process.
+
+    Attributes:
+        may_repeat: Whether the work of a dead worker may be done again.
+        repeated: Whether some has been.
+    """
 
     copies = False
+    may_repeat, repeated = True, False
 
     def __init__(self, source: Source) -> None:
         self.source = source
+        self._users_seeds = [int(draw * 2**32) for draw in draw_compiled()]
 
     def width(self) -> int:
         """How many calls can run at once."""
@@ -49,7 +56,8 @@ class Engine:
         return result
 
     def close(self) -> None:
-        """Stop what this engine started."""
+        """Stop what this engine started, and leave numba's generators on streams of the user's."""
+        seed_compiled(*self._users_seeds)
 
 
 @dataclass
@@ -80,7 +88,10 @@ class Pool(Engine):
                 try:
                     self._advance(function, work, queue, width)
                 except BrokenExecutor as error:
+                    if not self.may_repeat:
+                        raise _unrepeatable() from error
                     self._restart(error, restarts := restarts + 1)
+                    self.repeated = True
                     for ticket in queue:
                         if ticket.result is None:
                             self._submit(function, ticket)
@@ -118,7 +129,7 @@ class Pool(Engine):
         self, function: Callable[..., Any], ticket: _Ticket, payload: bytes | None = None
     ) -> None:
         # The random id keeps Dask from taking a second try for a repeat of the first.
-        order = uuid4().hex, self.token, payload, function, ticket.arguments
+        order = uuid4().hex, self.token, payload, function, ticket.arguments, self.may_repeat
         try:
             ticket.future = self.executor.submit(_on_worker, _Sealed(order))
         except BrokenExecutor as error:
@@ -205,7 +216,7 @@ _held = threading.local()  # Each thread has its own copy, since a step may use 
 
 
 def _on_worker(sealed: _Sealed) -> Any:
-    _, token, payload, function, arguments = sealed.order
+    name, token, payload, function, arguments, may_repeat = sealed.order
     sources = vars(_held)
     if token not in sources:
         if payload is None:
@@ -214,6 +225,8 @@ def _on_worker(sealed: _Sealed) -> Any:
             del sources[stale]
         sources[token] = unpack(payload)
         shield_from_dask()
+    if not may_repeat and _begun_before(name):
+        raise _unrepeatable()
     try:
         result = function(sources[token], *arguments)
     except CertimdpError as error:
@@ -221,6 +234,29 @@ def _on_worker(sealed: _Sealed) -> Any:
         raise
     keep_traceback(getattr(result, "error", None))
     return result
+
+
+def _begun_before(name: str) -> bool:
+    """Dask hands a dead worker's task to another without a word, so each task leaves a flag."""
+    if (dask := sys.modules.get("distributed")) is None:
+        return False
+    try:
+        dask.get_worker()
+    except ValueError:
+        return False
+    flag = dask.Event(f"certimdp {name}")
+    if not (begun := bool(flag.is_set())):
+        flag.set()
+    return begun
+
+
+def _unrepeatable() -> SimulatorError:
+    return SimulatorError(
+        "A worker died, and its calls cannot be made again, since the simulator has randomness "
+        "that is not from `rng`. If an outcome caused the failure, other calls would hide that "
+        "outcome. Mend the cause, or draw only from `rng`. If the failure had nothing to do with "
+        "outcomes, go on from the run's folder or from this error's samples."
+    )
 
 
 def _start_worker(parent: int) -> None:

@@ -4,6 +4,9 @@ from pathlib import Path
 from traceback import extract_tb
 from typing import Any
 
+import numpy as np
+
+from certimdp.model.arrays import Bools
 from certimdp.model.errors import CertimdpError
 from certimdp.sampling.problem import Problem
 from certimdp.sampling.samples import Samples
@@ -28,9 +31,29 @@ def raised(problem: Problem, pair: int, error: Exception) -> SimulatorError:
 
 def misshapen(problem: Problem, pair: int, outcome: Any) -> SimulatorError:
     shape = "next_state, reward, terminated" if problem.episodic else "next_state, reward"
-    three = isinstance(outcome, tuple) and len(outcome) == 3 and not problem.episodic
-    hint = " If episodes can end, pass episodic=True." if three else ""
+    hint = ""
+    if isinstance(outcome, tuple) and len(outcome) == 3 and not problem.episodic:
+        third = np.asarray(outcome[2], object).ravel().tolist()
+        if any(isinstance(value, float) for value in third) or not_flags(third).any():
+            hint = " Leave out the third value, which is not a flag for the end of an episode."
+        else:
+            hint = " If the third value says whether the episode has ended, pass episodic=True."
     return complaint(problem, pair, f"returned {outcome!r:.200}. It must return ({shape}).{hint}")
+
+
+def not_flags(values: Any) -> Bools:
+    """Which values are other than a boolean, 0 or 1."""
+    values = np.asarray(values)
+    return (values != 0) & (values != 1)
+
+
+def not_a_flag(problem: Problem, pair: int, value: Any) -> SimulatorError:
+    return complaint(
+        problem,
+        pair,
+        f"returned {value!r:.200} for terminated, which must be True, False, 0 or 1. The third "
+        "value only says whether the episode has ended.",
+    )
 
 
 def unlisted(problem: Problem, pair: int, state: Any) -> SimulatorError:

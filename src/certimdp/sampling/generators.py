@@ -2,11 +2,9 @@
 
 import pickle
 import random
-import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from hashlib import blake2b
-from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -22,15 +20,15 @@ class UnsoundSimulator(CertimdpError):
 
 def states_of(generators: dict[str, Any]) -> dict[str, str]:
     """A digest of the state of each generator."""
-    return {
-        name: blake2b(pickle.dumps(_state(generator)), digest_size=8).hexdigest()
-        for name, generator in generators.items()
-    }
+    return {name: digest_of(generator) for name, generator in generators.items()}
+
+
+def digest_of(generator: Any) -> str:
+    """A name for the state of a generator."""
+    return blake2b(pickle.dumps(_state(generator)), digest_size=8).hexdigest()
 
 
 def _state(generator: Any) -> Any:
-    if isinstance(generator, np.random.SeedSequence):
-        return generator.state
     if isinstance(generator, random.Random):
         return generator.getstate()
     if isinstance(generator, np.random.RandomState):
@@ -40,26 +38,19 @@ def _state(generator: Any) -> Any:
 
 
 @contextmanager
-def spying(found: list[dict[str, Any]]) -> Iterator[None]:
-    """Append the generators and seeds that are local to the Python functions called inside."""
-    seen: dict[str, Any] = {}
-    found.append(seen)
-
-    def spy(frame: FrameType, event: str, _: object) -> None:
-        if event == "return":
-            for local in list(frame.f_locals.values()):
-                for value in local[:3] if type(local) is tuple else (local,):
-                    if is_generator(value) or type(value) is np.random.SeedSequence:
-                        seen[str(id(value))] = value
-
-    if sys.getprofile() is not None:  # A profiler is running, and only one can.
-        yield
-        return
-    sys.setprofile(spy)
+def restoring(generators: Collection[Any]) -> Iterator[None]:
+    """Put the generators back as they were."""
+    states = list(map(_state, generators))
     try:
         yield
     finally:
-        sys.setprofile(None)
+        for generator, state in zip(generators, states, strict=True):
+            if isinstance(generator, random.Random):
+                generator.setstate(state)
+            elif isinstance(generator, np.random.RandomState):
+                generator.set_state(state)
+            else:
+                getattr(generator, "bit_generator", generator).state = state[0]
 
 
 def is_generator(value: object) -> bool:
@@ -90,9 +81,10 @@ def replayed(name: str) -> UnsoundSimulator:
     )
 
 
-def fixed_seed() -> UnsoundSimulator:
+def fixed_seed(where: str) -> UnsoundSimulator:
     return UnsoundSimulator(
-        "step sets a fixed seed, so every call repeats the same random numbers, and repeated "
-        "samples make a false certificate. Draw from the `rng` argument of step, or seed with "
-        "rng.integers(2**32). learn(seed=...) makes a run repeatable."
+        f"At {where}, step sets a fixed seed, so its calls repeat the same random numbers, and "
+        "repeated samples make a false certificate. Draw from the `rng` argument of step (in "
+        "scipy, random_state=rng), or seed with int(rng.integers(2**32)). Build a fixed table "
+        "once, outside step. learn(seed=...) makes a run repeatable."
     )

@@ -14,6 +14,7 @@ from certimdp.sampling.streams import borrowed_globals, stream
 from certimdp.sampling.trials import Outcome, Trials, returns
 
 TRIALS = 12
+MAX_SEED_TRIALS = 5000
 OVERHEAD = 1e-4  # Seconds around a trial call that a call within a batch does not pay.
 KIND = "the kind of simulator"
 
@@ -66,7 +67,10 @@ def examine(
             if looks_unseeded(generator) and not copied
         }
         at_end = states_of(generators)
-        require_unused(at_start, states_of(before.generators), {*reseeded, *unseeded})
+        everywhere = _shuffled_pairs(source, int(min(MAX_SEED_TRIALS, allowance / 20)))
+        used = states_of(before.generators)
+        trials.require_no_fixed_seed(everywhere, list(generators.values()))
+        require_unused(at_start, used, {*reseeded, *unseeded})
         require_unused(midway, at_end, {*reseeded, *unseeded})
         parts = dict(Reach(source.step).fingerprint.items() & before.fingerprint.items())
         if unsteady and all(at_end[name] == midway[name] for name in unseeded):
@@ -77,7 +81,7 @@ def examine(
         parts,
         tuple(pairs),
         tuple(outcomes),
-        repeatable=not unsteady,
+        repeatable=not (unsteady or trials.fresh),
         uses_globals=trials.uses_globals,
         reseeded=reseeded,
         unseeded=unseeded,
@@ -117,8 +121,13 @@ def differences(source: Source, old: Signature, new: Signature) -> list[str]:
 
 def _trial_pairs(source: StepSource, allowance: float) -> tuple[int, ...]:
     """Pairs spread over the problem, the first one twice. A small budget gets fewer."""
+    chosen = _shuffled_pairs(source, TRIALS)
+    return tuple(islice(cycle(chosen[:1] + chosen), int(min(TRIALS, allowance / 40))))
+
+
+def _shuffled_pairs(source: StepSource, most: int) -> list[int]:
+    """Up to `most` of the pairs that are ever sampled."""
     pairs = np.arange(source.problem.space.n_pairs)
     if knowledge := source.problem.knowledge:
         pairs = pairs[np.diff(knowledge.exact.indptr) == 0]
-    chosen = stream("trial pairs").choice(pairs, min(TRIALS, len(pairs)), replace=False).tolist()
-    return tuple(islice(cycle(chosen[:1] + chosen), int(min(TRIALS, allowance / 40))))
+    return stream("trial pairs").choice(pairs, min(most, len(pairs)), replace=False).tolist()

@@ -11,15 +11,10 @@ from traceback import format_exception
 from certimdp.model.errors import CertimdpError
 from certimdp.sampling.batches import Batches
 from certimdp.sampling.failures import SimulatorError
-from certimdp.sampling.generators import fixed_seed, require_unused, states_of
+from certimdp.sampling.generators import UnsoundSimulator, fixed_seed, require_unused, states_of
+from certimdp.sampling.seeding import generators_made, marks_of
 from certimdp.sampling.source import Source
-from certimdp.sampling.streams import (
-    GLOBAL_NUMPY,
-    GLOBAL_RANDOM,
-    borrowed_globals,
-    reseed_globals,
-    stream,
-)
+from certimdp.sampling.streams import borrowed_globals, draw_globals, reseed_globals, stream
 from certimdp.sampling.tally import Tally
 
 SHORTEST_JOB, LONGEST_JOB = 0.01, 1.0  # Seconds.
@@ -69,24 +64,26 @@ def wave(left: int, width: int, seconds: float | None) -> list[int]:
 def run_job(source: Source, job: Job) -> Delivery:
     """Draw the batches. Each is counted by itself, so how they are grouped changes no bit."""
     drawn: list[Tally] = []
-    marks: list[tuple[float, float]] = []  # Equal marks show that step set a fixed seed.
     failure: BaseException | None = None
     before = states_of(source.generators)
-    with _ONE_THREAD if job.alone else nullcontext(), borrowed_globals():
+    turn = _ONE_THREAD if job.alone else nullcontext()
+    with turn, borrowed_globals(), generators_made(4) as made:
         start = perf_counter()
         try:
             for pairs, sizes, name in job.batches:
                 key = *job.key, *name
                 reseed_globals(*key)
-                drawn.append(source.draw(pairs, sizes, stream(*key)))
-                marks.append((GLOBAL_RANDOM.random(), GLOBAL_NUMPY.random()))
+                rng = stream(*key)
+                made.clear()
+                drawn.append(source.draw(pairs, sizes, rng))
+                if source.streaks.repeats(int(pairs[0]), {*marks_of(made[:]), *draw_globals()}):
+                    raise fixed_seed(f"or after {source.problem.space.describe(pairs[0])}")
+        except UnsoundSimulator:
+            raise
         except (CertimdpError, KeyboardInterrupt, SystemError) as error:
             failure = error
         seconds = perf_counter() - start
     require_unused(before, states_of(source.generators), job.own)
-    for column in zip(*marks, strict=True):
-        if any(a == b == c for a, b, c in zip(column, column[1:], column[2:], strict=False)):
-            raise fixed_seed()
     return Delivery(Tally.join(drawn or [Tally.empty()]), len(drawn), seconds, failure)
 
 

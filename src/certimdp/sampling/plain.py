@@ -9,7 +9,7 @@ import numpy as np
 
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.labels import plain
-from certimdp.sampling.failures import complaint, misshapen, raised, unlisted
+from certimdp.sampling.failures import complaint, misshapen, not_a_flag, not_flags, raised, unlisted
 from certimdp.sampling.problem import Problem
 from certimdp.sampling.source import StepSource
 
@@ -42,6 +42,9 @@ def read_outcomes(
     try:
         if problem.episodic:
             found = [end if ended else numbers[state] for state, _, ended in returned]
+            flags = np.array([outcome[2] for outcome in returned])
+            if flags.ndim > 1 or not_flags(flags).any():
+                raise ValueError("terminated is not a flag")
         else:
             found = [numbers[state] for state, _ in returned]
         rewards = [outcome[1] for outcome in returned]
@@ -56,9 +59,11 @@ def _check(problem: Problem, pair: int, outcome: Any) -> None:
     """Say what is wrong with one outcome, if anything."""
     try:
         state, _, ended = outcome if problem.episodic else (*outcome, False)
-        ended, reward = bool(ended), outcome[1]
+        reward = outcome[1]
     except (LookupError, TypeError, ValueError):
         raise misshapen(problem, pair, outcome) from None
+    if np.asarray(ended, object).ndim or not_flags(ended):
+        raise not_a_flag(problem, pair, plain(ended))
     try:
         ended or problem.space.states.positions[state]
     except (KeyError, TypeError):

@@ -15,6 +15,7 @@ from certimdp.sampling.batches import Batches
 from certimdp.sampling.problem import Problem
 from certimdp.sampling.reach import Reach
 from certimdp.sampling.samples import total
+from certimdp.sampling.seeding import Streaks
 from certimdp.sampling.tally import Tally
 
 
@@ -28,6 +29,11 @@ class Source(ABC):
     def generators(self) -> dict[str, Any]:
         """The random generators that the simulator carries, by name."""
         return {}
+
+    @cached_property
+    def streaks(self) -> Streaks:
+        """The seeds that this copy of the simulator has set in its latest batches."""
+        return Streaks()
 
     @property
     def digest(self) -> str:
@@ -56,7 +62,6 @@ class StepSource(Source):
     an ever smaller share.
     """
 
-    INTERPRETED: ClassVar[bool] = True
     SPLIT: ClassVar[int] = 64
     GRAIN: ClassVar[int] = 2
     LARGEST: ClassVar[int] = 2**12

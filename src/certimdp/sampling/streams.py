@@ -18,7 +18,8 @@ import numpy as np
 from numpy.random.bit_generator import ISpawnableSeedSequence
 from numpy.typing import DTypeLike, NDArray
 
-numba_random = import_module("numba._helperlib")  # Compiled code's own global generators.
+from certimdp.planning.jit import kernel
+
 numpy_random = import_module("numpy.random")
 
 GLOBAL_RANDOM: Any = random.random.__self__  # type: ignore[attr-defined]
@@ -45,26 +46,33 @@ def stream(*key: object) -> np.random.Generator:
     return np.random.Generator(np.random.PCG64(_Seed(repr(key))))  # type: ignore[arg-type]
 
 
-def _numba_states() -> tuple[int, int]:
+@kernel()
+def seed_compiled(python: int, numpy: int) -> None:
     """Compiled code has its own `random` and `numpy.random`, one of each for every thread."""
-    return numba_random.rnd_get_py_state_ptr(), numba_random.rnd_get_np_state_ptr()
+    random.seed(python)
+    np.random.seed(numpy)  # noqa: NPY002
 
 
-def global_states() -> tuple[int, ...]:
-    """A hash of the state of each global generator."""
-    numpy = GLOBAL_NUMPY.get_state()
-    compiled = (repr(numba_random.rnd_get_state(state)) for state in _numba_states())
-    return tuple(map(hash, (random.getstate(), (numpy[1].tobytes(), numpy[2]), *compiled)))
+@kernel()
+def draw_compiled() -> tuple[float, float]:
+    """The next number of each of those two."""
+    return random.random(), np.random.random()  # noqa: NPY002
+
+
+def draw_globals() -> tuple[float, ...]:
+    """The next number of each global generator."""
+    return GLOBAL_RANDOM.random(), GLOBAL_NUMPY.random(), *draw_compiled()
 
 
 def reseed_globals(*key: object) -> None:
-    """Give each global generator its own stream with this name. Call it in `borrowed_globals`."""
-    entropy = shake_128(f"globals {key!r}".encode()).digest(64)
+    """Give each global generator its own stream with this name. Call it in `borrowed_globals`.
+
+    Numba takes seeds of 32 bits. Two batches may share one, as any two independent draws may.
+    """
+    entropy = shake_128(f"globals {key!r}".encode()).digest(40)
     random.seed(int.from_bytes(entropy[:16]))
     GLOBAL_NUMPY.seed(np.frombuffer(entropy[16:32], np.uint32))
-    python, numpy = _numba_states()
-    numba_random.rnd_seed(python, entropy[32:48])
-    numba_random.rnd_seed(numpy, entropy[48:])
+    seed_compiled(int.from_bytes(entropy[32:36]), int.from_bytes(entropy[36:]))
 
 
 class _Loan:
@@ -78,8 +86,7 @@ class _Loan:
 
 @contextmanager
 def borrowed_globals() -> Iterator[None]:
-    """Put the global generators back as they were."""
-    compiled = [(state, numba_random.rnd_get_state(state)) for state in _numba_states()]
+    """Put the global generators back as they were, but for numba's, which cannot be read."""
     with _Loan.lock:
         if not _Loan.borrowers:
             bits = numpy_random.get_bit_generator()
@@ -96,8 +103,6 @@ def borrowed_globals() -> Iterator[None]:
                 random.setstate(python)
                 numpy_random.set_bit_generator(bits)
                 GLOBAL_NUMPY.set_state(numpy)
-        for state, value in compiled:
-            numba_random.rnd_set_state(state, value)
 
 
 def shield_from_dask() -> None:

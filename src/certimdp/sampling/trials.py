@@ -4,9 +4,9 @@ An honest simulator gives the same outcome again on the same stream, or has fres
 own, in which case two copies of it disagree as well.
 """
 
-from collections.abc import Sequence
-from contextlib import nullcontext
-from itertools import combinations, cycle, groupby
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from itertools import cycle, groupby
 from time import perf_counter
 from typing import Any
 
@@ -14,14 +14,31 @@ import numpy as np
 
 from certimdp.model.errors import CertimdpError
 from certimdp.sampling.admission import admit
-from certimdp.sampling.generators import UnsoundSimulator, fixed_seed, spying, states_of
+from certimdp.sampling.generators import (
+    UnsoundSimulator,
+    fixed_seed,
+    looks_unseeded,
+    restoring,
+    states_of,
+)
+from certimdp.sampling.seeding import generators_made, marks_of, move_on, place_of
 from certimdp.sampling.shipping import pack, unpack
 from certimdp.sampling.source import StepSource
-from certimdp.sampling.streams import global_states, reseed_globals, stream
+from certimdp.sampling.streams import (
+    GLOBAL_NUMPY,
+    GLOBAL_RANDOM,
+    draw_compiled,
+    draw_globals,
+    reseed_globals,
+    seed_compiled,
+    stream,
+)
 
 EVIDENCE = 15  # An honest simulator gathers this much with a chance of at most 3**-15.
 PATIENCE = 24  # Tries to wait for each piece of evidence.
 REPEATS = 200
+SAME_SEED, SEED_TRIES = 6, 40  # A seed is fixed if it comes so often in so many calls at a pair.
+MAX_CARRIED = 16
 
 Outcome = tuple[int, float]
 
@@ -30,13 +47,14 @@ class Trials:
     """Makes trial calls within an allowance, and counts them. Use it in `borrowed_globals`.
 
     Attributes:
-        uses_rng, uses_globals: Whether a call has drawn from `rng`, or from a global generator.
+        uses_globals: Whether a call has drawn from a global generator.
+        fresh: Whether a call has made a generator that the system seeded.
     """
 
     def __init__(self, source: StepSource, allowance: float) -> None:
         self.source, self.allowance = source, allowance
         self.calls, self.seconds = 0, [0.0]
-        self.uses_rng = self.uses_globals = False
+        self.uses_globals = self.fresh = False
 
     def affords(self, calls: int) -> bool:
         return self.calls + calls <= self.allowance
@@ -57,31 +75,47 @@ class Trials:
     def first_pass(
         self, pairs: Sequence[int], generators: dict[str, Any]
     ) -> tuple[list[Outcome], list[dict[str, str]]]:
-        """The outcomes, and the states of `generators` after each. It refuses a fixed seed.
-
-        Calls on different streams must not leave a global generator in the same state. Nor may
-        they make equal generators while they ignore those on offer.
-        """
-        outcomes, trail, left = [], [], []
-        made: list[dict[str, Any]] = []
+        """The outcomes, and the states of `generators` after each."""
+        outcomes, trail = [], []
         for key, pair in enumerate(pairs):
             reseed_globals("trial", key)
-            rng = stream("trial", key)
-            offered = states_of({"rng": rng}), global_states()
-            suspect = key and self.source.INTERPRETED and not (self.uses_rng or self.uses_globals)
-            with spying(made) if suspect else nullcontext():
-                outcomes.append(self._call(pair, rng, self.source))
+            untouched = draw_globals()
+            outcomes.append(self.call(pair, key))
             trail.append(states_of(generators))
-            left.append(global_states())
-            self.uses_rng |= states_of({"rng": rng}) != offered[0]
-            self.uses_globals |= left[-1] != offered[1]
-        if any(len(set(states)) < len(states) for states in zip(*left, strict=True)):
-            raise fixed_seed()
-        if not (self.uses_rng or self.uses_globals):
-            for one, two in combinations(map(states_of, made), 2):
-                if any(state in one.values() for name, state in two.items() if name not in one):
-                    raise fixed_seed()
+            self.uses_globals |= draw_globals() != untouched
         return outcomes, trail
+
+    def require_no_fixed_seed(self, pairs: Sequence[int], carried: Sequence[Any]) -> None:
+        """Make a call at each pair. Where that seeds a generator, see if more calls do so alike."""
+        carried, rng = carried[:MAX_CARRIED], stream("seed trials")
+        standing = GLOBAL_RANDOM, GLOBAL_NUMPY, *carried
+        reseed_globals("seed trials")
+        with restoring(carried):
+            for pair in pairs:
+                seen: Counter[Hashable] = Counter()
+                for tries in range(1, SEED_TRIES + 1):
+                    if not self.affords(1):
+                        return
+                    seen.update(self._marks(pair, rng, standing))
+                    most = max(seen.values(), default=0)
+                    if most == SAME_SEED:
+                        raise fixed_seed(self.source.problem.space.describe(pair))
+                    if most < min(tries, 2):
+                        break
+
+    def _marks(self, pair: int, rng: np.random.Generator, standing: Sequence[Any]) -> set[Hashable]:
+        """The marks of one call: on generators that it makes, and on those that it finds."""
+        places = []
+        for generator in standing:
+            move_on(generator)
+            places.append(place_of(generator))
+        seed_compiled(self.calls, self.calls)
+        compiled = draw_compiled()
+        seed_compiled(self.calls, self.calls)
+        with generators_made(1000) as made:
+            self._call(pair, rng, self.source)
+        self.fresh |= any(map(looks_unseeded, made))
+        return marks_of(made) | {*map(place_of, standing), *draw_compiled()} - {*places, *compiled}
 
     def require_no_memory(self, unsteady: Sequence[int], pairs: Sequence[int]) -> None:
         """Tell fresh randomness from state that is carried between calls.
@@ -121,7 +155,8 @@ class Trials:
         return UnsoundSimulator(
             f"At {self.source.problem.space.describe(pair)}, the outcome depends on earlier calls, "
             "which would make a false certificate. Start every call of step from the state that it "
-            "is given, keep in the state whatever must be remembered, and draw from its `rng`."
+            "is given, keep in the state whatever must be remembered, and draw from its `rng`. Do "
+            "not walk through a history or a list of random numbers: pairs must be independent."
         )
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from certimdp.model.arrays import Bools, Floats, Ints
+from certimdp.model.arrays import Floats, Ints
 from certimdp.model.labels import Labels, plain
 from certimdp.sampling.counting import look_up
-from certimdp.sampling.failures import complaint, misshapen, raised, unlisted
+from certimdp.sampling.failures import complaint, misshapen, not_a_flag, not_flags, raised, unlisted
 from certimdp.sampling.source import StepSource
 
 MAX_GRID = 2**24
@@ -45,19 +45,20 @@ class BatchSource(StepSource):
         try:
             states = self._states(returned[0], size)
             rewards = _spread(returned[1], size, np.float64)
-            ended = _spread(returned[2], size, np.bool_) if problem.episodic else None
+            ended = _spread(returned[2], size, None) if problem.episodic else None
             successors = self._number(states)
         except (TypeError, ValueError) as error:
             text = f"must return arrays with an entry for each of the {size} calls ({error})."
             raise complaint(problem, pair, text) from None
         return self._checked(successors, ended, states, [pair], [size]), rewards
 
-    def _checked(
-        self, successors: Ints, ended: Bools | None, states: Any, pairs: Any, sizes: Any
-    ) -> Ints:
+    def _checked(self, successors: Ints, ended: Any, states: Any, pairs: Any, sizes: Any) -> Ints:
         """The successors with the terminations put in, provided that the rest are listed."""
         if ended is not None:
-            successors[ended] = self.problem.space.end
+            if ended.dtype != bool and (wrong := not_flags(ended)).any():
+                at = wrong.argmax()
+                raise not_a_flag(self.problem, np.repeat(pairs, sizes)[at], ended[at].item())
+            successors[ended.astype(bool, copy=False)] = self.problem.space.end
         if successors.min() < 0:
             at = successors.argmin()
             raise unlisted(self.problem, np.repeat(pairs, sizes)[at], _label(states[at]))
