@@ -1,5 +1,8 @@
 """Tables as people and their programs save them: read like the clean one, or refused by cause."""
 
+import bz2
+import lzma
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -153,6 +156,17 @@ def test_amounts(cell, mark, number):
 def test_one_clear_cell_settles_the_thousands(save):
     text = HEADER + '0,a,0,1,"1,250"\n0,b,0,1,"2,400.75"\n'
     assert list(cm.read_mdp(save(text)).rewards) == [1250, 2400.75]
+
+
+def test_compressed_text(tmp_path):
+    for suffix, module in ("bz2", bz2), ("xz", lzma):
+        (path := tmp_path / f"m.csv.{suffix}").write_bytes(module.compress(MACHINE.encode()))
+        assert gain(path) == pytest.approx(2 / 3, abs=1e-6)
+    with zipfile.ZipFile(tmp_path / "m.zip", "w") as archive:
+        for name in "a.csv", "b.csv", "__MACOSX/._a.csv":
+            archive.writestr(name, MACHINE)
+    with pytest.raises(cm.CertimdpError, match="holds 2 files"):
+        cm.read_mdp(tmp_path / "m.zip")
 
 
 @pytest.mark.parametrize("form", ["{!r}", "{:.60f}", "{:.18e}"])

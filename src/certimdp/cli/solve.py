@@ -116,6 +116,8 @@ def _record(solution: "Solution", value: float | None) -> dict[str, Any]:
         "start_value": value,
         "notes": solution.mdp.notes,
     }
+    if solution.mdp.valuations:
+        record["valuations"] = solution.mdp.valuations
     if isinstance(solution.policy, Schedule):
         record["schedule"] = [solution.policy.at(t) for t in range(len(solution.policy.choices))]
     return record
@@ -134,13 +136,14 @@ def _summary(solution: "Solution", value: float | None, solved: bool) -> list[st
         lines.append(f"The {name} at the start is {_shown(value, bound)}.")
     if isinstance(criterion, FiniteHorizon) and solved:
         lines.append("The actions are those of the first step; --json gives every step's.")
-    bias = _bias(solution)
+    bias, variables = _bias(solution), solution.mdp.valuations
     rows = (
         [state, solution.policy[state], _shown(solution.values[state], bound)]
         + ([f"{bias[state]:.6g}"] if bias else [])
+        + ([variables.get(state, "")] if variables else [])
         for state in space.states
     )
-    header = ["state", "action", name] + (["bias"] if bias else [])
+    header = ["state", "action", name] + ["bias"] * bool(bias) + ["variables"] * bool(variables)
     return ["\n".join(lines), table(header, rows, space.n_states)]
 
 

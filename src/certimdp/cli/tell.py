@@ -58,6 +58,8 @@ def tell(
 def _take(learner: "Learner", table: "Table") -> None:
     from certimdp.sampling.admission import Contradiction
 
+    if table.costs:
+        learner.expect_costs()
     space, ids, ended = learner.problem.space, _whole(table, "id"), table.flags("terminated")
     successors = table.match("next_state", space.states, needed=~ended)
     successors[ended] = space.end

@@ -1,21 +1,20 @@
 """Opening files, with errors that name them."""
 
-import gzip
 import os
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
+from certimdp.formats.compression import DAMAGE, OPENERS, is_compressed
 from certimdp.model.errors import CertimdpError
 
 PathLike = str | os.PathLike[str]
 
 
 def kind_of(path: Path) -> str:
-    """The extension in lower case, looking past `.gz`."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    """The extension in lower case, looking past that of a compression."""
+    return (Path(path.stem) if is_compressed(path) else path).suffix.lower()
 
 
 def is_gzip(path: Path) -> bool:
@@ -30,17 +29,17 @@ def reading(path: Path) -> Iterator[None]:
             yield
     except UnicodeError:
         raise undecodable(path) from None
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, *DAMAGE) as error:
         reason = getattr(error, "strerror", None) or error
         raise CertimdpError(f"Cannot read {path}: {reason}.") from None
 
 
 @contextmanager
 def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
-    """Open a text file, gzipped or not. The default is UTF-8, with or without a byte-order mark."""
+    """Open a text file, compressed or not. The default is UTF-8, with any byte-order mark."""
     with reading(path):
         try:
-            opener = gzip.open if is_gzip(path) else open
+            opener = OPENERS.get(path.suffix.lower(), open)
             file = opener(path, "rt", encoding=encoding or "utf-8-sig")
         except LookupError:
             raise CertimdpError(f"{encoding!r} is not an encoding. Try cp1252 or utf-16.") from None

@@ -88,7 +88,7 @@ def read_samples(
     kept, omissions = rows.usable(numbered.pairs, problem.episodic)
     tally = _count(table, names, problem, rows, numbered, kept)
     notes = *problem.notes, *numbered.notes, *_how_read(table), *omissions
-    return Samples(replace(problem, notes=notes), tally)
+    return Samples(replace(problem, notes=notes, costs=problem.costs or table.costs), tally)
 
 
 def _count(

@@ -147,6 +147,12 @@ class Learner:
         pairs = self.pairs_of(ids)
         self._accept(np.flatnonzero(np.bincount(pairs)), pairs, successors, rewards, counts)
 
+    def expect_costs(self) -> None:
+        """Take the answers as costs from now on. This is refused if the run maximises."""
+        run, problem = self._loop.run, replace(self.problem, costs=True)
+        run.task.check(problem)
+        self._loop.run = replace(run, samples=replace(run.samples, problem=problem))
+
     def pairs_of(self, ids: Ints) -> Ints:
         """The pair number of each request, all of which must be open."""
         request, n_pairs = self._loop.run.request, self.problem.space.n_pairs

@@ -66,6 +66,7 @@ class Loop:
         method = _method(method)
         require_affordable(method, method.need(task, problem), task, problem)
         samples = adopt(samples, problem)
+        task.check(samples.problem)
         run = Run(task, identity(method), samples, origin=samples.calls)
         loop = cls(run, method, None if run_dir is None else RunFolder(run_dir))
         try:

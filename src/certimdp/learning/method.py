@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from certimdp.certificate.certificate import Certificate
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.criteria import Average, Discounted, Learnable
-from certimdp.model.errors import CertimdpError, require_between
+from certimdp.model.errors import CertimdpError, refuse_maximising, require_between
 from certimdp.sampling.problem import Problem
 from certimdp.sampling.samples import Samples
 
@@ -45,6 +45,7 @@ class Task:
 
     def check(self, problem: Problem) -> None:
         """Refuse a problem on which the question makes no sense."""
+        refuse_maximising(problem.costs, self.criterion.minimize)
         if problem.episodic and isinstance(self.criterion, Average):
             raise CertimdpError(
                 "Episodes end, so they have no long-run average reward. Use a discount, or make "

@@ -57,6 +57,7 @@ def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
         if not (told and same_space):  # Else answers may be on their way.
             saved = replace(saved, request=None)
     samples = adopt(saved.samples, problem)
+    new.task.check(samples.problem)
     for cells in saved.loose:  # There may be new declarations.
         admit(problem, cells.pairs, cells.successors, cells.rewards)
     if saved.request is not None:

@@ -36,7 +36,7 @@ STATE_SETS = {"until"}  # The attributes of criteria that may hold a collection 
 RECORDS: Schema = {
     **CRITERIA,
     "Samples": (Samples, "problem tally streams checks owed"),
-    "Problem": (Problem, "space reward_range episodic knowledge listed notes"),
+    "Problem": (Problem, "space reward_range episodic knowledge listed notes costs"),
     "Space": (Space, "states actions offsets action_ids"),
     "Knowledge": (Knowledge, "low high support exact statements"),
     "Support": (Support, "indptr successors low high"),

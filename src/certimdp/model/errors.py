@@ -8,6 +8,16 @@ class CertimdpError(ValueError):
     """The base of every error that bad input raises. The message says what to change."""
 
 
+def refuse_maximising(costs: bool, minimize: bool) -> None:
+    """Refuse the contradiction of maximising what was read as a cost."""
+    if costs and not minimize:
+        raise CertimdpError(
+            "The rewards were read from a column of costs, and would be maximised. Add --minimize "
+            "(minimize=True). If you do mean to maximise that column, read it with "
+            "--column payoff=NAME (columns={'payoff': 'NAME'})."
+        )
+
+
 def require_between(name: str, value: object, low: float, high: float = inf) -> float:
     """Return `value` as a float if it lies strictly between `low` and `high`."""
     if isinstance(value, bool) or not isinstance(value, Real) or not low < float(value) < high:

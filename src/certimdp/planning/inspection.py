@@ -76,12 +76,12 @@ def inspect(mdp: MDP, criterion: Learnable | None = None, *, effort: float = 1.0
         effort: The exact diameter takes a solve per state, and the exact mixing time a look at
             every policy. Past a few seconds of work, times `effort`, each becomes a lower bound.
     """
-    criterion = criterion or Average()
     if not isinstance(mdp, MDP):
         raise CertimdpError(
             f"inspect needs an MDP, not a {type(mdp).__name__}. For an estimate from samples, "
             "inspect result.samples.model()."
         )
+    criterion = criterion or Average(minimize=mdp.costs)
     if not isinstance(criterion, Discounted | Average):
         raise CertimdpError(f"Gaps are for Discounted(gamma) or Average(), not {criterion!r}.")
     require_between("effort", effort, 0)

@@ -9,7 +9,7 @@ import numpy as np
 
 from certimdp.model.arrays import Floats, Ints, row_sums
 from certimdp.model.criteria import Average, Criterion, Discounted, FiniteHorizon, Total
-from certimdp.model.errors import CertimdpError, require_between
+from certimdp.model.errors import CertimdpError, refuse_maximising, require_between
 from certimdp.model.mdp import MDP
 from certimdp.model.policy import ByState, Policy, RandomisedPolicy, Schedule, as_policy
 from certimdp.planning.average import bias_of, solve_average
@@ -38,6 +38,7 @@ def solve(mdp: MDP, criterion: Criterion, *, tolerance: float | None = None) -> 
             that is below 1. Values too large for it are found to nine digits or more.
     """
     rows, rewards = _problem(mdp, criterion)
+    refuse_maximising(mdp.costs, criterion.minimize)
     size, policy = mdp.space.n_states, None
     if isinstance(criterion, FiniteHorizon):
         plan, choices = solve_horizon(lambda step: (rows, rewards), criterion.steps)

@@ -1,6 +1,6 @@
 """A known model as a simulator, at a cost that does not grow with the calls."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
 from typing import Any, Unpack
 
@@ -17,6 +17,9 @@ from certimdp.sampling.source import Source
 from certimdp.sampling.tally import Tally
 
 PAIRS_PER_BATCH = 2**16
+# numpy's binomial counts in float64, and squares a deviation in int64. That overflows at 6 standard
+# deviations of 1e18 draws, and at 64 of this many.
+MAX_DRAW = 2**53
 
 
 @dataclass(eq=False)
@@ -45,7 +48,7 @@ class MultinomialSource(Source):
             alike = np.flatnonzero(lengths == length)
             block = starts[alike, None] + np.arange(length)
             chances = probabilities[block]
-            counts[block] = rng.multinomial(sizes[alike], chances / chances.sum(1, keepdims=True))
+            counts[block] = multinomial(rng, sizes[alike], chances / chances.sum(1, keepdims=True))
         seen = np.flatnonzero(counts)
         owners, entries = pairs[rows_of(starts)[seen]], entries[seen]
         successors = self.rows.successors[entries].astype(np.int64)
@@ -59,6 +62,20 @@ class MultinomialSource(Source):
         ended = bool(cell.successors[0] == space.end)
         outcome = None if ended else space.states[cell.successors[0]], float(cell.rewards[0])
         return (*outcome, ended) if self.problem.episodic else outcome
+
+
+def multinomial(rng: np.random.Generator, sizes: Ints, chances: Floats) -> Ints:
+    """The counts of `sizes[k]` draws from each `chances[k]`, in parts that numpy draws well."""
+    if sizes.max() <= MAX_DRAW // 1024:  # A chance that is off by 2**-53 does not show.
+        return rng.multinomial(sizes, chances)
+    # numpy subtracts each chance from 1 in turn, which would blur a tiny one that came late.
+    order = np.argsort(chances, axis=1, kind="stable")
+    rising, counts = np.take_along_axis(chances, order, 1), np.zeros(chances.shape, np.int64)
+    for drawn in range(0, int(sizes.max()), MAX_DRAW):
+        rows = np.flatnonzero(sizes > drawn)
+        parts = np.minimum(sizes[rows] - drawn, MAX_DRAW)
+        counts[rows[:, None], order[rows]] += rng.multinomial(parts, rising[rows])
+    return counts
 
 
 class _ModelSimulator(Simulator):
@@ -76,5 +93,5 @@ def simulator_of(
 ) -> Simulator:
     """A simulator of `mdp`. A learner gets its samples and its reward range, never its table."""
     limits = mdp.reward_range if reward_range is None else reward_range
-    problem = declare(mdp.space, limits, mdp.episodic, **declarations)
+    problem = replace(declare(mdp.space, limits, mdp.episodic, **declarations), costs=mdp.costs)
     return _ModelSimulator(MultinomialSource(problem, mdp.outcomes, mdp.outcome_rewards))

@@ -44,7 +44,8 @@ class Problem:
     """The states and actions, the reward range, whether episodes end, and what else is known.
 
     `listed` is False when the states or the actions were taken from a log, not declared.
-    `notes` say how a log was read.
+    `notes` say how a log was read. `costs` says that the rewards were read as costs, and so may
+    not be maximised.
     """
 
     space: Space
@@ -53,3 +54,4 @@ class Problem:
     knowledge: Knowledge | None = None
     listed: bool = True
     notes: tuple[str, ...] = ()
+    costs: bool = False

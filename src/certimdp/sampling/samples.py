@@ -79,6 +79,7 @@ class Samples:
         other = other.under(self.problem)
         return replace(
             self.add(other.tally),
+            problem=other.problem,
             owed=self.owed or other.owed,
             streams=self.sources | other.sources,
             checks=self.checks + other.checks,
@@ -90,6 +91,8 @@ class Samples:
         """The same samples, matched by label to `problem` and checked against it."""
         if problem is self.problem:
             return self
+        if self.problem.costs and not problem.costs:
+            problem = replace(problem, costs=True)
         old, new, cells = self.space, problem.space, self.tally
         owed = self.owed
         if old != new:
@@ -129,7 +132,8 @@ class Samples:
         parts.append((cells.pairs, cells.successors, shares, cells.rewards))
         unseen = np.flatnonzero((self.counts == 0) & ~exact)
         parts.append((unseen, space.state_of[unseen], np.ones(len(unseen)), middle[unseen]))
-        return MDP.from_entries(space, *map(np.concatenate, zip(*parts, strict=True)))
+        mdp = MDP.from_entries(space, *map(np.concatenate, zip(*parts, strict=True)))
+        return replace(mdp, costs=self.problem.costs)
 
     def __repr__(self) -> str:
         return f"<Samples: {self.calls:,} calls at {self.space.n_pairs:,} pairs>"
