@@ -1,5 +1,6 @@
 """Small random models of every class, and their answers by enumeration in exact arithmetic."""
 
+import os
 from fractions import Fraction
 from itertools import product
 from math import inf
@@ -8,6 +9,7 @@ import numpy as np
 
 from certimdp import MDP
 
+MODELS = int(os.environ.get("CERTIMDP_MODELS", 80))
 NEARLY_ONE = 1 - Fraction(1, 10**80)
 
 

@@ -22,6 +22,7 @@ from .learning.uniform import Uniform as Uniform
 from .model.criteria import Average as Average
 from .model.criteria import Discounted as Discounted
 from .model.criteria import FiniteHorizon as FiniteHorizon
+from .model.criteria import Reachability as Reachability
 from .model.criteria import Total as Total
 from .model.errors import CertimdpError as CertimdpError
 from .model.mdp import MDP as MDP

@@ -39,7 +39,9 @@ def test_every_command_takes_json(command):
 
 def test_exactly_one_criterion():
     assert options.learnable_from(0.0, False, True) == cm.Discounted(0, minimize=True)
-    assert options.criterion_from(None, False, False, 3, False) == cm.FiniteHorizon(3)
+    assert options.Goal(horizon=3).criterion(
+        cm.MDP.from_rows([(0, 0, 0, 1, 0)]).space
+    ) == cm.FiniteHorizon(3)
     for discount, average in (None, False), (0.9, True):
         with pytest.raises(cm.CertimdpError, match="exactly one of --discount G, --average"):
             options.learnable_from(discount, average, False)

@@ -56,6 +56,21 @@ def test_totals(machine):
     assert answer(machine, "--total", "--until", "worn")["values"]["good"] == pytest.approx(8)
 
 
+def test_a_horizon_takes_a_discount_and_terminal_values(machine, tmp_path):
+    (values := tmp_path / "end.csv").write_text("state,value\ngood,100\n")
+    flags = machine, "--horizon", 1, "--discount", 0.5, "--terminal", values
+    assert answer(*flags)["values"] == pytest.approx({"good": 29, "worn": 49})
+    values.write_text("state,value\ngood,100\ngood,5\n")
+    assert "listed twice" in run(*flags).stderr
+
+
+def test_reachability(machine):
+    assert answer(machine, "--reach", "good")["values"] == {"good": 1, "worn": 1}
+    assert answer(machine, "--reach", "!worn", "--minimize")["values"] == {"good": 1, "worn": 0}
+    text = run(machine, "--reach", "worn", "--avoid", "good", "--start", "good").stdout
+    assert "The chance at the start is 0." in text
+
+
 def test_a_policy_file_is_evaluated(machine, tmp_path):
     (policy := tmp_path / "policy.csv").write_text("state,action\ngood,run\nworn,run\n")
     assert answer(machine, "--average", "--policy", policy)["values"]["good"] == pytest.approx(1)
@@ -75,6 +90,9 @@ def test_a_tolerance_out_of_reach_still_gives_the_answer(machine):
         (["--discount", 1], "discount must be"),
         (["--average", "--until", "worn"], "--until goes with --total"),
         (["--total", "--until", "broken"], "no state 'broken'"),
+        (["--total", "--avoid", "worn"], "--avoid goes with --reach"),
+        (["--reach", "good & worn"], "no state is in good & worn"),
+        (["--total", "--return-range", 1, -1], "low and then high"),
         (["--average", "--tolerance", -1], "tolerance must be"),
     ],
 )
@@ -92,6 +110,8 @@ def test_bad_flags(machine, flags, message):
         ("qvbs/consensus.2.K2.drn --total --until finished", 75),
         ("qvbs/csma.2-2.drn --total --until all_delivered --minimize", 53954981353 / 805306368),
         ("qvbs/csma.2-2.drn --total --until all_delivered", 227630345357 / 3221225472),
+        ("qvbs/consensus.2.K2.drn --reach finished&!agree", 13 / 120),
+        ("qvbs/csma.2-2.drn --reach all_delivered --avoid collision_max_backoff", 7 / 8),
         ("prism/robot.tra --reward-model time --total --until goal2 --minimize", 19 / 15),
         ("prism/robot.tra --reward-model time --total --until goal1 --minimize", float("inf")),
         ("petrik/riverswim.csv --discount 0.9 --start 9", 58.358876),

@@ -3,13 +3,13 @@
 CERTIMDP_MODELS sets how many models each test draws.
 """
 
-import os
 from fractions import Fraction
 from functools import partial
 
 import numpy as np
 import pytest
 from planning_oracles import (
+    MODELS,
     distance,
     exact_gains,
     exact_totals,
@@ -20,7 +20,6 @@ from planning_oracles import (
 
 import certimdp as cm
 
-MODELS = int(os.environ.get("CERTIMDP_MODELS", 80))
 CLASSES = {
     "real": {},
     "tied": {"rewards": [0, 0, 1]},

@@ -1,15 +1,29 @@
 """Options that several subcommands share, and their translation into the library's arguments."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import wraps
+from inspect import Signature, signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from certimdp.model.criteria import Average, Criterion, Discounted, FiniteHorizon, Learnable, Total
+from certimdp.model.arrays import Bools
+from certimdp.model.by_state import Named, mask_of, states_of
+from certimdp.model.criteria import (
+    Average,
+    Criterion,
+    Discounted,
+    FiniteHorizon,
+    Learnable,
+    Reachability,
+    Total,
+)
 from certimdp.model.errors import CertimdpError
+from certimdp.model.expressions import expression_mask, is_expression
 
 if TYPE_CHECKING:
     from certimdp.model.labels import Labels
@@ -32,7 +46,21 @@ def _goal(flag: str, help: str, metavar: str | None = None) -> Any:
 Discount = Annotated[float | None, _goal("--discount", "Discounted reward, with factor G.", "G")]
 AverageFlag = Annotated[bool, _goal("--average", "Long-run reward per step.")]
 TotalFlag = Annotated[bool, _goal("--total", "Total reward until termination.")]
-Horizon = Annotated[int | None, _goal("--horizon", "Total reward of the first T steps.", "T")]
+_SET = "A state, a label, or an expression such as `'finished & !agree'`. Repeat it for more."
+Until = Annotated[list[str] | None, _goal("--until", f"With --total, stop here. {_SET}", "STATE")]
+ReturnRange = Annotated[
+    tuple[float, float] | None,
+    _goal("--return-range", "With --total, bounds on the total still to come.", "LOW HIGH"),
+]
+Horizon = Annotated[
+    int | None, _goal("--horizon", "Total reward of the first T steps, with any --discount.", "T")
+]
+Terminal = Annotated[
+    Path | None,
+    _goal("--terminal", "With --horizon, a table of each state and its value at the end.", "FILE"),
+]
+Reach = Annotated[list[str] | None, _goal("--reach", f"The chance to get here. {_SET}", "STATE")]
+Avoid = Annotated[list[str] | None, _goal("--avoid", "With --reach, fail on these.", "STATE")]
 Minimize = Annotated[bool, _goal("--minimize", "The rewards are costs: make them small.")]
 Start = Annotated[
     list[str] | None,
@@ -72,30 +100,97 @@ def learnable_from(discount: float | None, average: bool, minimize: bool) -> Lea
     return Discounted(discount, minimize=minimize)
 
 
-def criterion_from(
-    discount: float | None,
-    average: bool,
-    total: bool,
-    horizon: int | None,
-    minimize: bool,
-    until: Any = None,
-) -> Criterion:
-    """The criterion of a subcommand that works from a known model."""
-    _require_one(
-        {
-            "--discount G": discount is not None,
-            "--average": average,
-            "--total": total,
-            "--horizon T": horizon is not None,
-        }
-    )
-    if total:
-        return Total(until, minimize=minimize)
-    if until is not None:
-        raise CertimdpError("--until goes with --total.")
-    if horizon is not None:
-        return FiniteHorizon(horizon, minimize=minimize)
-    return learnable_from(discount, average, minimize)
+@dataclass(frozen=True)
+class Goal:
+    """The flags that choose a criterion. A subcommand takes them all through `with_goal`."""
+
+    discount: Discount = None
+    average: AverageFlag = False
+    total: TotalFlag = False
+    until: Until = None
+    return_range: ReturnRange = None
+    horizon: Horizon = None
+    terminal: Terminal = None
+    reach: Reach = None
+    avoid: Avoid = None
+    minimize: Minimize = False
+
+    def __post_init__(self) -> None:
+        _require_one(
+            {
+                "--discount G": self.discount is not None and self.horizon is None,
+                "--average": self.average,
+                "--total": self.total,
+                "--horizon T": self.horizon is not None,
+                "--reach STATE": bool(self.reach),
+            }
+        )
+        for flag, given, owner, chosen in (
+            ("--until", self.until, "--total", self.total),
+            ("--return-range", self.return_range, "--total", self.total),
+            ("--terminal", self.terminal, "--horizon", self.horizon is not None),
+            ("--avoid", self.avoid, "--reach", self.reach),
+        ):
+            if given and not chosen:
+                raise CertimdpError(f"{flag} goes with {owner}.")
+
+    def criterion(self, space: "Space", labels: Named = None) -> Criterion:
+        """The criterion, resolved for these states and their `labels`."""
+        chosen: Criterion
+        if self.reach:
+            target = states_from("--reach", self.reach, space, labels)
+            if not target:
+                raise CertimdpError(f"--reach: no state is in {' or '.join(self.reach)}.")
+            chosen = Reachability(target, states_from("--avoid", self.avoid, space, labels))
+        elif self.total:
+            chosen = Total(states_from("--until", self.until, space, labels), self.return_range)
+        elif self.horizon is not None:
+            from certimdp.formats.values import read_values
+
+            terminal = self.terminal and read_values(self.terminal, space)
+            discount = 1.0 if self.discount is None else self.discount
+            chosen = FiniteHorizon(self.horizon, discount, terminal)
+        else:
+            chosen = learnable_from(self.discount, self.average, False)
+        return replace(chosen, minimize=self.minimize).resolved(space)
+
+
+def with_goal(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a subcommand the flags of `Goal` in place of its parameter `goal`."""
+    own, flags = signature(command).parameters, signature(Goal).parameters
+    spliced = [p for name in own for p in (flags.values() if name == "goal" else [own[name]])]
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        goal = Goal(**{name: given.pop(name) for name in flags})
+        command(goal=goal, **given)
+
+    vars(run)["__signature__"] = Signature([p.replace(kind=p.KEYWORD_ONLY) for p in spliced])
+    run.__annotations__ = {p.name: p.annotation for p in spliced}
+    return run
+
+
+def states_from(flag: str, texts: list[str] | None, space: "Space", labels: Named) -> list[Any]:
+    """All the states that `texts` name, each a label, a state or an expression of them."""
+
+    def named(text: str) -> Bools:
+        if labels and text in labels:
+            return mask_of(text, space, labels)
+        return mask_of([label_from(text, space.states)], space)
+
+    mask = mask_of((), space)
+    for text in texts or ():
+        try:
+            try:
+                mask |= named(text)
+            except CertimdpError:
+                if "," in text or not is_expression(text):  # Brackets with a comma are a tuple.
+                    raise
+                mask |= expression_mask(text, named)
+        except CertimdpError as error:
+            known = f" The labels are {', '.join(sorted(labels))}." if labels else ""
+            raise CertimdpError(f"{flag}: {error}{known}") from None
+    return list(states_of(mask, space))
 
 
 def _require_one(flags: dict[str, bool]) -> None:

@@ -10,24 +10,14 @@ import typer
 from certimdp.cli import model_options as reading
 from certimdp.cli import options
 from certimdp.cli.output import NOT_REACHED, note, say, show_json
-from certimdp.model.criteria import Average, Criterion, Discounted, FiniteHorizon, Total
+from certimdp.model.criteria import Average, Discounted, FiniteHorizon, Reachability
 from certimdp.model.errors import CertimdpError
 from certimdp.report.numbers import at_most, counted, exact
 from certimdp.report.terminal import table
 
 if TYPE_CHECKING:
-    from certimdp.model.mdp import MDP
     from certimdp.planning.solution import Solution
 
-Until = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--until",
-        metavar="STATE",
-        help="With --total, stop at this state, or at the states with this label. Repeat for more.",
-        rich_help_panel="What to optimise",
-    ),
-]
 PolicyFile = Annotated[
     Path | None,
     typer.Option("--policy", metavar="FILE", help="Evaluate this policy instead of solving."),
@@ -38,14 +28,10 @@ Tolerance = Annotated[
 ]
 
 
+@options.with_goal
 def solve(
     model: reading.ModelFile,
-    discount: options.Discount = None,
-    average: options.AverageFlag = False,
-    total: options.TotalFlag = False,
-    until: Until = None,
-    horizon: options.Horizon = None,
-    minimize: options.Minimize = False,
+    goal: options.Goal,
     start: options.Start = None,
     policy: PolicyFile = None,
     tolerance: Tolerance = None,
@@ -56,15 +42,13 @@ def solve(
     as_json: options.Json = False,
 ) -> None:
     """Solve a known model exactly, or evaluate a policy on it."""
-    criterion = options.criterion_from(discount, average, total, horizon, minimize, until or None)
     from certimdp.formats.policies import read_policy
     from certimdp.planning import solve as planner
 
     mdp = reading.load_model(model, column, reward_model, sheet, encoding)
     for remark in mdp.notes:
         note(remark)
-    if until:
-        criterion = Total(_targets(until, mdp), minimize=minimize)
+    criterion = goal.criterion(mdp.space, mdp.labels)
     origin = options.start_from(start, mdp.space, mdp.labels or None) or mdp.start
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", planner.PrecisionWarning)
@@ -81,18 +65,6 @@ def solve(
     if tolerance is not None and solution.error_bound > tolerance:
         note(f"The tolerance {tolerance:g} is finer than float64 can prove for these values.")
         raise typer.Exit(NOT_REACHED)
-
-
-def _targets(texts: list[str], mdp: "MDP") -> list[Any]:
-    states: list[Any] = []
-    for text in texts:
-        try:
-            named = mdp.labels.get(text)
-            states.extend([options.label_from(text, mdp.states)] if named is None else named)
-        except CertimdpError as error:
-            labels = f" The labels are {', '.join(sorted(mdp.labels))}." if mdp.labels else ""
-            raise CertimdpError(f"--until: {error}{labels}") from None
-    return states
 
 
 def _bias(solution: "Solution") -> Any:
@@ -125,9 +97,9 @@ def _record(solution: "Solution", value: float | None) -> dict[str, Any]:
 
 def _summary(solution: "Solution", value: float | None, solved: bool) -> list[str]:
     space, criterion, bound = solution.mdp.space, solution.criterion, solution.error_bound
-    name = "gain" if isinstance(criterion, Average) else "value"
+    name = {Average: "gain", Reachability: "chance"}.get(type(criterion), "value")
     lines = [
-        f"{'An optimal policy' if solved else 'Your policy'} for {_in_words(criterion)}, "
+        f"{'An optimal policy' if solved else 'Your policy'} for {_in_words(solution)}, "
         f"on {counted(space.n_states, 'state')} and {counted(space.n_pairs, 'pair')}.",
         f"Each {name} is right to within {at_most(bound, 2)}"
         + (", and no policy does better by more." if solved else "."),
@@ -147,13 +119,24 @@ def _summary(solution: "Solution", value: float | None, solved: bool) -> list[st
     return ["\n".join(lines), table(header, rows, space.n_states)]
 
 
-def _in_words(criterion: Criterion) -> str:
+def _in_words(solution: "Solution") -> str:
+    criterion = solution.criterion
     unit = "cost" if criterion.minimize else "reward"
-    if isinstance(criterion, Discounted):
-        return f"{unit} at discount {exact(criterion.gamma)}"
-    if isinstance(criterion, FiniteHorizon):
-        return f"total {unit} of {counted(criterion.steps, 'step')}"
-    return f"average {unit} per step" if isinstance(criterion, Average) else f"total {unit}"
+    match criterion:
+        case Discounted(gamma=gamma):
+            return f"{unit} at discount {exact(gamma)}"
+        case FiniteHorizon(steps=steps, discount=discount, terminal=terminal):
+            words = f"total {unit} of {counted(steps, 'step')}"
+            words += f" at discount {exact(discount)}" if discount < 1 else ""
+            return words + (" with terminal values" if terminal else "")
+        case Reachability():
+            target, avoid = (int(mask.sum()) for mask in criterion.masks(solution.mdp.space))
+            words = f"the chance to reach {counted(target, 'target state')}"
+            words += f" before {counted(avoid, 'other')}" if avoid else ""
+            return words + (", minimised" if criterion.minimize else "")
+        case Average():
+            return f"average {unit} per step"
+    return f"total {unit}"
 
 
 def _shown(value: float, bound: float) -> str:

@@ -12,7 +12,7 @@ from certimdp.certificate.certificate import Certificate, Witness
 from certimdp.learning.method import Task
 from certimdp.learning.result import Round
 from certimdp.learning.storage_labels import storable
-from certimdp.model.criteria import Average, Discounted, FiniteHorizon, Total
+from certimdp.model.criteria import Average, Discounted, FiniteHorizon, Reachability, Total
 from certimdp.model.errors import CertimdpError
 from certimdp.model.outcomes import Outcomes
 from certimdp.model.space import Space
@@ -28,10 +28,11 @@ Schema = Mapping[str, tuple[type, str]]
 CRITERIA: Schema = {
     "Discounted": (Discounted, "minimize gamma"),
     "Average": (Average, "minimize"),
-    "Total": (Total, "minimize until"),
-    "FiniteHorizon": (FiniteHorizon, "minimize steps"),
+    "Total": (Total, "minimize until return_range"),
+    "FiniteHorizon": (FiniteHorizon, "minimize steps discount terminal"),
+    "Reachability": (Reachability, "minimize target avoid"),
 }
-STATE_SETS = {"until"}  # The attributes of criteria that may hold a collection of states.
+STATE_SETS = {"until", "target", "avoid"}  # The attributes of criteria that hold states.
 
 RECORDS: Schema = {
     **CRITERIA,

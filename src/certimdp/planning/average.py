@@ -5,15 +5,29 @@ from collections.abc import Iterator
 import numpy as np
 
 from certimdp.model.arrays import Bools, Floats, Ints, entries_of, indptr_of, inverse, row_argmax
+from certimdp.model.criteria import Average
 from certimdp.model.errors import CertimdpError
+from certimdp.model.mdp import MDP
+from certimdp.model.policy import ByState
 from certimdp.planning.discounted import solve_discounted
 from certimdp.planning.graph import Graph
 from certimdp.planning.plan import Plan
+from certimdp.planning.question import Answer, Question
 from certimdp.planning.quotient import Quotient
 from certimdp.planning.refinement import aim, settle
 from certimdp.planning.relative import TRIAL_ROUNDS, Relative, iterate
 from certimdp.planning.rows import Rows
 from certimdp.planning.stopping import solve_stopping
+
+
+def answer_average(question: Question, criterion: Average) -> Answer:
+    rows, rewards = question.played(*question.model(criterion.sign))
+    return Answer(solve_average(rows, rewards, question.goal(rewards)), rewards)
+
+
+def policy_bias(mdp: MDP, policy: ByState) -> Floats:
+    question = Question(mdp, policy, None)
+    return bias_of(*question.played(*question.model(1.0)))[: mdp.space.n_states]
 
 
 def solve_average(rows: Rows, rewards: Floats, tolerance: float) -> Plan:

@@ -1,9 +1,16 @@
 """Discounted reward."""
 
 from certimdp.model.arrays import Floats
+from certimdp.model.criteria import Discounted
 from certimdp.planning.plan import Plan
+from certimdp.planning.question import Answer, Question
 from certimdp.planning.refinement import settle
 from certimdp.planning.rows import EPSILON, Rows
+
+
+def answer_discounted(question: Question, criterion: Discounted) -> Answer:
+    rows, rewards = question.played(*question.model(criterion.sign))
+    return Answer(solve_discounted(rows, rewards, criterion.gamma, question.goal(rewards)), rewards)
 
 
 def solve_discounted(rows: Rows, rewards: Floats, gamma: float, tolerance: float) -> Plan:

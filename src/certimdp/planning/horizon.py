@@ -1,4 +1,4 @@
-"""The total reward of a fixed number of steps, by backward induction."""
+"""The reward of a fixed number of steps, by backward induction."""
 
 from collections.abc import Callable
 from math import fsum
@@ -6,9 +6,12 @@ from math import fsum
 import numpy as np
 
 from certimdp.model.arrays import Floats, Ints
+from certimdp.model.criteria import FiniteHorizon
 from certimdp.model.errors import CertimdpError
+from certimdp.model.policy import Schedule
 from certimdp.planning.bellman import backup
 from certimdp.planning.plan import Plan
+from certimdp.planning.question import Answer, Question
 from certimdp.planning.rows import EPSILON, Rows
 from certimdp.planning.threads import extremes
 
@@ -16,7 +19,26 @@ MAX_STEPS = 100_000_000
 MAX_DECISIONS = 4_000_000_000
 
 
-def solve_horizon(stage: Callable[[int], tuple[Rows, Floats]], steps: int) -> tuple[Plan, Ints]:
+def answer_horizon(question: Question, criterion: FiniteHorizon) -> Answer:
+    whole, policy, steps = question.model(criterion.sign), question.policy, criterion.steps
+    if isinstance(policy, Schedule) and len(policy.choices) < steps:
+        raise CertimdpError(f"The policy covers {len(policy.choices)} steps, not {steps}.")
+    first = question.played(*whole)
+
+    def stage(step: int) -> tuple[Rows, Floats]:
+        if isinstance(policy, Schedule):
+            return question._replace(policy=policy.at(step)).played(*whole)
+        return first
+
+    terminal = criterion.sign * criterion.terminal_values(question.mdp.space)
+    terminal = np.append(terminal, np.zeros(int(question.mdp.episodic)))
+    plan, choices = solve_horizon(stage, steps, criterion.discount, terminal)
+    return Answer(plan, first[1], choices)
+
+
+def solve_horizon(
+    stage: Callable[[int], tuple[Rows, Floats]], steps: int, gamma: float, terminal: Floats
+) -> tuple[Plan, Ints]:
     """The plan of the first step, and for every step each state's choice among its own pairs.
 
     `stage(step)` gives the rows and rewards that apply at that step. The values are kept as a
@@ -30,16 +52,17 @@ def solve_horizon(stage: Callable[[int], tuple[Rows, Floats]], steps: int) -> tu
             f"{MAX_DECISIONS:,} decisions. For so long a run, use the average or the total reward."
         )
     choices = np.empty((steps, size), np.min_scalar_type(int(np.diff(rows.offsets).max())))
-    h, best, pairs = np.zeros(size), np.empty(size), np.empty(size, np.uint32)
+    h, best, pairs = terminal.copy(), np.empty(size), np.empty(size, np.uint32)
     wake, rises, error = np.zeros(rows.n_pairs), np.empty(steps), 0.0
     for step in reversed(range(steps)):
         rows, rewards = stage(step)
-        arguments = *rows.arrays, rows.runs, rewards, 1.0, h, wake, np.inf, pairs, best
+        arguments = *rows.arrays, rows.runs, rewards, gamma, h, wake, np.inf, pairs, best
         low, high = extremes(backup, size, rows.n_entries, *arguments)
-        error += rows.precision * (float(np.abs(h).max()) + max(-low, high))
-        rises[step] = best[0]
+        error = gamma * error + rows.precision * (float(np.abs(h).max()) + max(-low, high))
+        rises[step] = best[0] * gamma**step
         np.subtract(best, best[0], out=h)
         np.subtract(pairs, firsts, out=choices[step], casting="unsafe")
     values = h + fsum(rises)
+    error += 3 * EPSILON * float(np.abs(rises).sum()) if gamma < 1 else 0
     error = 2 * error + 2 * EPSILON * float(np.abs(values).max())
     return Plan(pairs.astype(np.intp), values, error), choices

@@ -45,6 +45,15 @@ class Rows:
         return rows.with_end() if mdp.episodic else rows
 
     @classmethod
+    def ending(cls, mdp: MDP, over: Bools) -> "Rows":
+        """The rows of `mdp` and a last, idle state, to which the states `over` lead at once."""
+        own, space = mdp.outcomes, mdp.space
+        rows = cls(space.offsets, own.indptr, own.successors, own.probabilities).with_end()
+        ended = entries_of(own.indptr[space.offsets], np.flatnonzero(over))[1]
+        rows.successors[ended] = space.end
+        return rows
+
+    @classmethod
     def of_matrix(cls, matrix: "csr_array", offsets: Ints) -> Self:
         """From a sparse matrix with a row per pair, sharing its memory.
 

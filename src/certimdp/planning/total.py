@@ -3,9 +3,12 @@
 import numpy as np
 
 from certimdp.model.arrays import Bools, Floats, Ints, row_argmax
+from certimdp.model.criteria import Total
+from certimdp.model.errors import CertimdpError
 from certimdp.planning.average import component_gains
 from certimdp.planning.graph import Graph
 from certimdp.planning.plan import Plan
+from certimdp.planning.question import Answer, Question
 from certimdp.planning.quotient import Quotient
 from certimdp.planning.rows import Rows
 from certimdp.planning.stopping import solve_stopping
@@ -16,6 +19,22 @@ class UndefinedTotal(Exception):
 
     def __init__(self, state: int, reason: str) -> None:
         self.state, self.reason = state, reason
+
+
+def answer_total(question: Question, criterion: Total) -> Answer:
+    mdp = question.mdp
+    rows, rewards = question.model(criterion.sign)
+    if (over := criterion.until_mask(mdp.space, mdp.labels)).any():
+        rewards = np.append(np.where(over[mdp.space.state_of], 0, rewards[: mdp.space.n_pairs]), 0)
+        rows = Rows.ending(mdp, over)
+    rows, rewards = question.played(rows, rewards)
+    try:
+        return Answer(solve_total(rows, rewards, question.goal(rewards)), rewards)
+    except UndefinedTotal as error:
+        raise CertimdpError(
+            f"The total reward from state {mdp.states[error.state]!r} is undefined: "
+            f"{error.reason}. Use a discount, a horizon or the average reward."
+        ) from None
 
 
 def solve_total(rows: Rows, rewards: Floats, tolerance: float) -> Plan:

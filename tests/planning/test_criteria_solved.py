@@ -1,0 +1,79 @@
+"""Reachability and finite horizons, against enumeration and published answers."""
+
+from dataclasses import replace
+from fractions import Fraction
+from functools import cache, partial
+
+import numpy as np
+import pytest
+from planning_oracles import MODELS, distance, exact_values, optimum, random_model
+
+import certimdp as cm
+
+
+def exact_chances(mdp, pairs, target, avoid):
+    """By paying 1 on leaving a target, in a model rebuilt row by row."""
+    own, size, rows = mdp.outcomes, mdp.space.n_states, []
+    for state, pair in enumerate(pairs):
+        if state in target or state in avoid:
+            rows.append((state, 0, state, 1, float(state in target), True))
+            continue
+        for k in range(*own.indptr[pair : pair + 2]):
+            to = int(own.successors[k])
+            rows.append((state, 0, to % size, own.probabilities[k], 0, to == size))
+    return exact_values(cm.MDP.from_rows(rows), range(size), 1 - Fraction(1, 10**80))
+
+
+@pytest.mark.parametrize("settings", [{}, {"ending": 0.15}, {"rare": 1e-5, "ending": 0.1}])
+def test_reachability_against_every_policy(settings):
+    for seed in range(MODELS):
+        rng = np.random.default_rng(seed)
+        mdp = random_model(rng, **settings)
+        target, avoid = (rng.choice(len(mdp.states), n).tolist() for n in (1, seed % 3))
+        criterion = cm.Reachability(target, avoid, minimize=bool(seed % 2))
+        worth = partial(exact_chances, target=target, avoid=avoid)
+        solution = cm.solve(mdp, criterion)
+        best, earned = optimum(mdp, worth, criterion.minimize), worth(mdp, solution.policy.array)
+        bound = solution.error_bound + 1e-15  # Rebuilding the rows rounds them once more.
+        assert max(distance(solution.values.array, best), distance(earned, best)) <= bound <= 1e-6
+        again = cm.evaluate(mdp, solution.policy, criterion)
+        assert distance(again.values.array, earned) <= again.error_bound + 1e-15
+
+
+def test_a_randomised_policy_reaches_with_its_own_chance():
+    rows = [(0, "win", 1, 1, 9), (0, "lose", 2, 1, 9), (0, "wait", 0, 1, 9), (1, 0, 2, 1, 9)]
+    mdp = cm.MDP.from_rows([*rows, (2, 0, 2, 1, 9)])
+    policy = {0: {"win": 0.1, "lose": 0.3, "wait": 0.6}, 1: 0, 2: 0}
+    values = cm.evaluate(mdp, policy, cm.Reachability(1)).values
+    assert values == {0: pytest.approx(0.25), 1: 1, 2: 0}
+
+
+@pytest.mark.parametrize("discount", [0, 0.7, 1])
+@pytest.mark.parametrize("minimize", [False, True])
+def test_discount_and_terminal_values_against_recursion(discount, minimize):
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        mdp = random_model(rng, ending=0.1)
+        own, offsets, size = mdp.outcomes, mdp.space.offsets, mdp.space.n_states
+        terminal = rng.normal(20, 10, size)
+
+        @cache
+        def best(state, left, mdp=mdp, own=own, offsets=offsets, size=size, terminal=terminal):
+            if state == size or left == 0:
+                return 0 if state == size else Fraction(terminal[state])
+            return (min if minimize else max)(
+                Fraction(mdp.rewards[pair])
+                + sum(
+                    Fraction(discount)
+                    * Fraction(own.probabilities[k])
+                    * best(own.successors[k], left - 1)
+                    for k in range(*own.indptr[pair : pair + 2])
+                )
+                for pair in range(*offsets[state : state + 2])
+            )
+
+        criterion = cm.FiniteHorizon(5, discount, terminal, minimize=minimize)
+        solution, exact = cm.solve(mdp, criterion), [best(state, 5) for state in range(size)]
+        by_label = replace(criterion, terminal=dict(enumerate(terminal)))
+        for found in solution, cm.evaluate(mdp, solution.policy, by_label):
+            assert distance(found.values.array, exact) <= found.error_bound < 1e-10
