@@ -226,6 +226,14 @@ def test_a_step_that_walks_through_a_history_is_refused(kind):
         run(ring(step))
 
 
+@pytest.mark.parametrize("walk", [iter, itertools.cycle, lambda days: (day for day in days)])
+@pytest.mark.parametrize("kind", [list, np.array])
+def test_an_iterator_is_refused_even_where_its_history_starts_quietly(walk, kind):
+    days = walk(kind([1.0] * 5000 + [0.0]))
+    with pytest.raises(UnsoundSimulator, match="walks through `days`"):
+        run(gamble(lambda rng: next(days)))
+
+
 def test_a_home_made_generator_is_refused():
     state = [1]
 

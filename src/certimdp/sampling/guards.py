@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
+from operator import length_hint
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from certimdp.sampling.plain import PlainSource
 from certimdp.sampling.reach import Reach
 from certimdp.sampling.source import Source, StepSource
 from certimdp.sampling.streams import borrowed_globals, stream
-from certimdp.sampling.trials import Outcome, Trials, returns
+from certimdp.sampling.trials import Outcome, Trials, returns, walks_through
 
 TRIALS = 12
 MAX_SEED_TRIALS = 5000
@@ -52,6 +53,7 @@ def examine(
     pairs = pairs or _trial_pairs(source, allowance)
     trials, before = Trials(source, allowance), Reach(source.step)
     at_start = states_of(before.generators)
+    unread = {name: length_hint(cursor) for name, cursor in before.cursors.items()}
     with borrowed_globals():
         outcomes, trail = trials.first_pass(pairs, before.generators)
         generators = Reach(source.step).generators  # It may make one on first use.
@@ -70,6 +72,9 @@ def examine(
         everywhere = _shuffled_pairs(source, int(min(MAX_SEED_TRIALS, allowance / 20)))
         used = states_of(before.generators)
         trials.require_no_fixed_seed(everywhere, list(generators.values()))
+        for name, cursor in before.cursors.items():
+            if length_hint(cursor) != unread[name]:
+                raise walks_through(name)
         require_unused(at_start, used, {*reseeded, *unseeded})
         require_unused(midway, at_end, {*reseeded, *unseeded})
         parts = dict(Reach(source.step).fingerprint.items() & before.fingerprint.items())

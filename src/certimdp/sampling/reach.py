@@ -21,6 +21,7 @@ from certimdp.sampling.streams import GLOBAL_NUMPY, GLOBAL_RANDOM
 
 MAX_OBJECTS = 300_000
 _CONTAINERS = dict, list, tuple, set, frozenset, deque
+_CURSORS = type(iter([])), type(iter(())), type(iter(np.empty(0)))
 # Objects of other libraries hold process ids, clocks and the like, which are no part of a model.
 _MODEL_PACKAGES = {"certimdp", "gymnasium", "scipy", "types", "argparse"}
 
@@ -30,11 +31,13 @@ class Reach:
 
     Attributes:
         generators: The random generators found, by the name of the variable that leads to each.
+        cursors: The iterators over lists and arrays, likewise.
         modules: The user's own modules whose code was met.
     """
 
     def __init__(self, step: object) -> None:
         self.generators: dict[str, Any] = {}
+        self.cursors: dict[str, Any] = {}
         self.modules: set[ModuleType] = set()
         self._hashes: dict[str, Any] = defaultdict(partial(blake2b, digest_size=8))
         self._queue: deque[tuple[str, Any, bool]] = deque([("step", step, True)])
@@ -53,6 +56,8 @@ class Reach:
         return {name: digest.hexdigest() for name, digest in self._hashes.items() if name}
 
     def _parts(self, name: str, value: Any, hashed: bool) -> Iterator[tuple[str, Any, bool]]:
+        if isinstance(value, _CURSORS):
+            self.cursors[name] = value
         if is_generator(value):
             twin = name in self.generators
             self.generators[f"{name} #{len(self.generators)}" if twin else name] = value

@@ -160,6 +160,14 @@ class Trials:
         )
 
 
+def walks_through(name: str) -> UnsoundSimulator:
+    return UnsoundSimulator(
+        f"step walks through `{name}`, so its outcome depends on earlier calls. A history that is "
+        "replayed, or shared by pairs, makes a false certificate. Draw from the `rng` argument of "
+        "step, as in rng.choice(history)."
+    )
+
+
 def returns(states: Sequence[str]) -> bool:
     """Whether a generator came back to a state, which one that only advances never does."""
     return len(list(groupby(states))) > len(set(states))
