@@ -59,22 +59,40 @@ def test_a_file_may_answer_some_requests_with_a_row_per_call(certimdp):
 @pytest.mark.parametrize(
     ("header", "row", "message"),
     [
-        ("id,next_state,reward", "1,NA,2", "line 2: At state 'NA', action 'wait', the reward 2.0"),
-        ("id,next_state,reward", "1,gone,1", "line 2: the next_state 'gone'"),
+        ("id,next_state,reward", "ID,NA,2", "line 2: At state 'NA', action 'wait', the reward 2.0"),
+        ("id,next_state,reward", "ID,gone,1", "line 2: the next_state 'gone'"),
         ("id,next_state,reward", "1.5,NA,1", "line 2: the id must be a whole number"),
         ("id,next_state,reward", "99,NA,1", "Request 99 is not open"),
-        ("id,next_state,reward,count", "1,NA,1,9999", "has 9,999 outcomes"),
-        ("id,next_state,reward,terminated", "1,NA,1,true", "Declare the problem episodic"),
-        ("id,state,action,next_state,reward", "1,NA,fix,NA,1", "Request 1 is for state 'NA'"),
+        ("id,next_state,reward,count", "ID,NA,1,9999", "has 9,999 outcomes"),
+        ("id,next_state,reward,terminated", "ID,NA,1,true", "Declare the problem episodic"),
+        ("id,state,action,next_state,reward", "ID,NA,fix,NA,1", "Request ID is for state 'NA'"),
     ],
 )
 def test_a_bad_answer_changes_nothing(certimdp, header, row, message):
     asked = requests(certimdp(f"ask run {PROBLEM} --epsilon 0.3"))
-    write([row], header)
+    write([row.replace("ID", asked[0]["id"])], header)
     done = certimdp("tell run answers.csv")
     assert done.exit_code == 2
-    assert message in done.stderr
+    assert message.replace("ID", asked[0]["id"]) in done.stderr
     assert requests(certimdp("ask run")) == asked
+
+
+def test_answers_for_another_folder_are_refused(certimdp):
+    asked = requests(certimdp(f"ask run {PROBLEM} --epsilon 0.3 --seed 1"))
+    answer(requests(certimdp(f"ask other {PROBLEM} --epsilon 0.3 --seed 1")))
+    assert "not one of this run's" in certimdp("tell run answers.csv").stderr
+    assert requests(certimdp("ask run")) == asked
+
+
+def test_a_file_of_common_random_numbers_is_refused(certimdp):
+    line = f"ask run {PROBLEM} --epsilon 0.001 --method uniform"
+    while int((asked := requests(certimdp(line)))[0]["calls"]) < 200:
+        answer(asked)
+        certimdp("tell run answers.csv")
+    luck = np.random.default_rng(0).random(max(int(row["calls"]) for row in asked))
+    lines = [f"{row['id']},NA,{x}" for row in asked for x in luck[: int(row["calls"])]]
+    write(lines, "id,next_state,reward")
+    assert "Common random numbers" in certimdp("tell run answers.csv").stderr
 
 
 def test_asking_needs_a_run_or_a_whole_description(certimdp):

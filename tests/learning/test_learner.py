@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from simulators import CRITERION, ring, run, walk
+from simulators import CRITERION, Rounds, ring, run, walk
 
 import certimdp as cm
 from certimdp.sampling.declarations import problem_of
@@ -89,3 +89,49 @@ def test_continuing_with_the_same_seed_gives_new_seeds():
         learner.tell(request, answers(request))
     later = start(samples=learner.result().samples).ask()
     assert not {request.seed for request in requests} & {request.seed for request in later}
+
+
+def test_a_request_is_bound_to_its_run():
+    one, other = start(), start()
+    mine, theirs = one.ask()[0], other.ask()[0]
+    assert mine.seed == theirs.seed
+    for request in theirs, theirs.id, 1:
+        with pytest.raises(cm.CertimdpError, match="not one of this run's"):
+            one.tell(request, answers(mine))
+
+
+OUTCOMES = {
+    "continuous": lambda luck, action: (0, luck ** (1 + action)),
+    "mirrored": lambda luck, action: (0, abs(action - luck)),
+    "coins": lambda luck, action: (0, float(luck < 0.4 + 0.1 * action)),
+    "next states": lambda luck, action: (int(luck < 0.5) + action, 0),
+}
+
+
+@pytest.mark.parametrize("outcome", OUTCOMES.values(), ids=OUTCOMES)
+def test_common_random_numbers_are_refused(outcome):
+    learner, history = start(method=Rounds(600)), np.random.default_rng(0).random(600)
+    first, second, *_ = learner.ask()
+    learner.tell(first, [outcome(luck, first.action) for luck in history])
+    with pytest.raises(cm.CertimdpError, match=r"action 1 rise and fall.*action 0.*Common random"):
+        learner.tell(second, [outcome(luck, second.action) for luck in history])
+    assert learner.result().calls == 600
+
+
+@pytest.mark.parametrize("outcome", OUTCOMES.values(), ids=OUTCOMES)
+@pytest.mark.parametrize("order", [list, sorted])
+def test_independent_answers_are_taken_even_sorted(outcome, order):
+    learner = start(method=Rounds(600, 4))
+    while requests := learner.ask():
+        for request in requests:
+            lucks = np.random.default_rng(request.seed).random(600)
+            learner.tell(request, order(outcome(luck, request.action) for luck in lucks))
+    assert learner.result().calls == 600 * 4 * 6
+
+
+def test_the_word_that_it_is_the_same_simulator_is_an_assumption(tmp_path):
+    def noted(**options):
+        result = run(ring(), run_dir=tmp_path, **options)
+        return "same_simulator=True" in " ".join(result.assumptions)
+
+    assert [noted(), noted(same_simulator=True), noted()] == [False, True, True]

@@ -36,6 +36,7 @@ class Run:
         signature: The simulator's, or None if it has not run yet or runs elsewhere.
         audited: The calls when the simulator was last checked.
         origin: The calls that the run started from. It keeps the seeds of `ask` from repeating.
+        id_offset: Drawn at random and added to the ids of `ask`, so that no other run takes them.
     """
 
     task: Task
@@ -50,6 +51,7 @@ class Run:
     signature: Signature | None = None
     audited: int = 0
     origin: int = 0
+    id_offset: int = 0
 
     def after(self, cells: Tally, batches: int) -> Self:
         """With the next batches of the request drawn."""
@@ -74,7 +76,8 @@ CHECKPOINT: Schema = {
     **METHODS,
     "Run": (
         Run,
-        "task method samples memory history request rounds loose batches signature audited origin",
+        "task method samples memory history request rounds loose batches signature audited origin "
+        "id_offset",
     ),
     "Signature": (
         Signature,

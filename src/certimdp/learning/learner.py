@@ -17,6 +17,7 @@ from certimdp.model.arrays import Floats, Ints
 from certimdp.model.criteria import Learnable
 from certimdp.model.errors import CertimdpError
 from certimdp.sampling.admission import admit
+from certimdp.sampling.independence import Answers
 from certimdp.sampling.plain import read_outcomes
 from certimdp.sampling.problem import Problem
 from certimdp.sampling.samples import Samples
@@ -46,6 +47,8 @@ class Learner:
     `Simulator`. With `run_dir`, every answer is on the disk when `tell` returns; use the learner in
     a `with` block, or `close` it, to free the folder.
     """
+
+    _answers = Answers()
 
     def __init__(
         self,
@@ -130,7 +133,7 @@ class Learner:
         request = np.zeros(0, np.int64) if run.request is None else run.request
         pairs = np.flatnonzero(request)
         ids = self._first_id + pairs
-        return ids, pairs, request[pairs], _seeds(ids, run.task.seed, run.origin)
+        return ids, pairs, request[pairs], _seeds(ids - run.id_offset, run.task.seed, run.origin)
 
     def tell(self, request: Request | int, outcomes: Iterable[Sequence[Any]]) -> None:
         """Answer a request, given whole or by its id, with what `step` would have returned."""
@@ -161,6 +164,13 @@ class Learner:
         pairs = ids - self._first_id
         closed = (pairs < 0) | (pairs >= n_pairs)
         closed |= True if request is None else request[pairs.clip(0, n_pairs - 1)] == 0
+        foreign = (pairs >= n_pairs) | (ids <= self._loop.run.id_offset)
+        if foreign.any():
+            raise CertimdpError(
+                f"Request {ids[foreign][0]} is not open: it is not one of this run's. Answers "
+                "meant for another run would make a false certificate, so nothing was taken. Tell "
+                "them to the run that asked, and keep every digit of the id."
+            )
         if closed.any():
             raise CertimdpError(
                 f"Request {ids[closed][0]} is not open: it was answered already, or never asked. "
@@ -183,10 +193,13 @@ class Learner:
                 f"{run.request[pair]:,} calls, but has {given[pair]:,} outcomes, so nothing was "
                 "taken. Answer a request whole and once: a choice among outcomes would bias them."
             )
+        answers = self._answers
+        if counts is None or (counts == 1).all():
+            answers = answers.extended(self.problem.space, pairs, successors, rewards)
         run = replace(run, loose=(*run.loose, cells)).merged()
         if loop.folder is not None:
             loop.folder.write(run)
-        loop.run = run
+        loop.run, self._answers = run, answers
 
     def _require_nothing_owed(self) -> None:
         if self._loop.run.samples.owed is not None:
@@ -197,7 +210,8 @@ class Learner:
 
     @property
     def _first_id(self) -> int:
-        return (self._loop.run.rounds - 1) * self.problem.space.n_pairs + 1
+        run = self._loop.run
+        return run.id_offset + (run.rounds - 1) * self.problem.space.n_pairs + 1
 
     def result(self) -> Result:
         """The best policy so far and its bound, which hold at any time."""

@@ -133,6 +133,7 @@ class Loop:
             history=_extended(run.history, self.run.samples.calls, advice),
             request=request,
             rounds=run.rounds + 1,
+            id_offset=run.id_offset or 2**29 + secrets.randbits(29),  # Ids fit in 31 bits.
         )
 
     def result(self, cut_short: Status | None = None) -> Result:

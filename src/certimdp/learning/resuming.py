@@ -14,6 +14,11 @@ from certimdp.sampling.admission import admit
 from certimdp.sampling.problem import Problem
 from certimdp.sampling.samples import Samples
 
+SAME_SIMULATOR = (
+    "The simulator's outcomes have the same distribution as when the folder's earlier samples were "
+    "drawn. This was declared with same_simulator=True, and not checked."
+)
+
 
 def adopt(samples: Samples | None, problem: Problem) -> Samples:
     """Earlier samples as samples of `problem`, with their notes on how a log was read."""
@@ -56,6 +61,8 @@ def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
         told = saved.signature is None and not saved.samples.owed
         if not (told and same_space):  # Else answers may be on their way.
             saved = replace(saved, request=None)
+    if same_simulator and saved.samples.counts.any():
+        problem = replace(problem, notes=(*problem.notes, SAME_SIMULATOR))
     samples = adopt(saved.samples, problem)
     new.task.check(samples.problem)
     for cells in saved.loose:  # There may be new declarations.

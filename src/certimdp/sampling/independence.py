@@ -7,6 +7,7 @@ tested in the same way. Answers that were sorted only ever rise, and raise no al
 """
 
 from math import log
+from typing import Any
 
 import numpy as np
 from scipy.special import gammaln
@@ -23,7 +24,7 @@ SHORTEST, LONGEST = 80, 4096  # Fewer calls could not show enough, and later cal
 def slopes(successors: Ints, rewards: Floats) -> Floats:
     """A row for next states and one for rewards: 1 where a couple rises, and -1 where it falls."""
     size = min(len(rewards), LONGEST) // 2 * 2
-    found = np.zeros((2, LONGEST // 2), np.float32)
+    found = np.zeros((2, LONGEST // 2))
     for row, values in zip(found, (successors, rewards), strict=True):
         row[: size // 2] = np.sign(values[1:size:2] - values[:size:2])
     return found
@@ -32,7 +33,7 @@ def slopes(successors: Ints, rewards: Floats) -> Floats:
 def move_together(new: Floats, earlier: Floats) -> int | None:
     """Which of the `earlier` slopes, if any, follows or mirrors `new` beyond chance."""
 
-    def count(one: Floats, others: Floats) -> Floats:
+    def count(one: Any, others: Any) -> Floats:
         return np.einsum("ck,rck->rc", one, others).astype(float)
 
     moves, moved = abs(new), abs(earlier)

@@ -21,7 +21,7 @@ from certimdp.sampling.streams import GLOBAL_NUMPY, GLOBAL_RANDOM
 
 MAX_OBJECTS = 300_000
 _CONTAINERS = dict, list, tuple, set, frozenset, deque
-_CURSORS = type(iter([])), type(iter(())), type(iter(np.empty(0)))
+_CURSORS: tuple[type, ...] = type(iter([])), type(iter(())), type(iter(np.empty(0)))
 # Objects of other libraries hold process ids, clocks and the like, which are no part of a model.
 _MODEL_PACKAGES = {"certimdp", "gymnasium", "scipy", "types", "argparse"}
 
