@@ -85,9 +85,10 @@ def test_answers_for_another_folder_are_refused(certimdp):
 
 
 def test_a_file_of_common_random_numbers_is_refused(certimdp):
-    line = f"ask run {PROBLEM} --epsilon 0.001 --method uniform"
+    line = f"ask run {PROBLEM} --epsilon 0.001"
     while int((asked := requests(certimdp(line)))[0]["calls"]) < 200:
-        answer(asked)
+        halves = ((row["id"], int(row["calls"])) for row in asked)
+        write([f"{id},NA,1,{n // 2}\n{id},NA,0,{n - n // 2}" for id, n in halves])
         certimdp("tell run answers.csv")
     luck = np.random.default_rng(0).random(max(int(row["calls"]) for row in asked))
     lines = [f"{row['id']},NA,{x}" for row in asked for x in luck[: int(row["calls"])]]
