@@ -9,7 +9,7 @@ import cvxpy as cp
 import numpy as np
 
 import certimdp as cm
-from certimdp.learning.bespoke_program import Program, Widths
+from certimdp.methods.papers.bespoke_program import Program, Widths
 
 GAMMA, N_MAX = 0.9, 2.0**20
 

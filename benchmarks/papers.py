@@ -13,8 +13,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import certimdp as cm
-from certimdp.learning.bespoke_terms import sample_terms
 from certimdp.learning.comparison import compare
+from certimdp.methods.papers.bespoke_terms import sample_terms
 from certimdp.report.figures import PALETTE
 
 DELTA = 0.05

@@ -9,9 +9,9 @@ from time import perf_counter
 import numpy as np
 
 import certimdp as cm
+from certimdp.model.problem import Problem
 from certimdp.model.space import Space
-from certimdp.sampling.problem import Problem
-from certimdp.sampling.tally import Tally
+from certimdp.samples.tally import Tally
 
 ACTIONS, SUCCESSORS = 5, 5
 SIZES = [int(size) for size in sys.argv[1:]] or [6, 2_000, 20_000, 100_000]

@@ -52,8 +52,8 @@ def local(calls=300_000):
 
 
 def load_certimdp():
-    import certimdp.sampling.engines  # noqa: F401
-    from certimdp.sampling.tally import Tally
+    import certimdp.simulation.execution.engines  # noqa: F401
+    from certimdp.samples.tally import Tally
 
     Tally.of([0], [0], [0.0])
 

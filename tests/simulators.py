@@ -6,7 +6,7 @@ import numpy as np
 
 import certimdp as cm
 from certimdp.certificate.prove import prove
-from certimdp.learning.method import Advice, Method
+from certimdp.methods.method import Advice, Method
 
 CRITERION = cm.Discounted(0.5)
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 import certimdp as cm
+from certimdp.model.problem import Problem
 from certimdp.model.space import Space
-from certimdp.sampling.problem import Problem
-from certimdp.sampling.samples import Samples
-from certimdp.sampling.tally import Tally
+from certimdp.samples.samples import Samples
+from certimdp.samples.tally import Tally
 
 
 def random_samples(states=range(5), actions="ab", *, calls=3000, seed=0, skip=0, **problem):

@@ -12,8 +12,8 @@ from scipy.optimize import minimize
 from scipy.special import gammaln, rel_entr, softmax
 
 import certimdp as cm
-from certimdp.certificate import balls
-from certimdp.sampling.tally import Tally
+from certimdp.certificate.sets import balls
+from certimdp.samples.tally import Tally
 
 DELTA, STATES = 0.05, np.arange(2)
 SUCCESSORS, REWARDS = np.array([0, 0, 1, 1]), np.array([0.0, 1.0, 0.0, 1.0])

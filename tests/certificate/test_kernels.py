@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy.optimize import linprog
 
+from certimdp.certificate.advantage.noise import Noise
 from certimdp.certificate.kernels import ball_maxima
-from certimdp.certificate.noise import Noise
-from certimdp.certificate.radii import deviation_bound
+from certimdp.certificate.sets.radii import deviation_bound
 
 
 def maximum(centre, values, top, radius):

@@ -5,8 +5,8 @@ import pytest
 from scipy.special import gammaln, rel_entr
 from scipy.stats import gamma
 
-from certimdp.certificate import confidence
-from certimdp.certificate.radii import all_functions_ball, one_function_radius, shared_budget
+from certimdp.certificate.sets import confidence
+from certimdp.certificate.sets.radii import all_functions_ball, one_function_radius, shared_budget
 
 STEPS = np.diff(np.unique(np.geomspace(1, 20_000, 200).astype(int)), prepend=0)
 

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import certimdp as cm
-from certimdp.formats.numbers import parse_number
+from certimdp.formats.tables.numbers import parse_number
 
 SAVED = Path(__file__).parent / "saved"
 ENCODINGS = {"model_cp1252.csv": "cp1252", "model_utf16_bom.txt": "utf-16"}

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import certimdp as cm
-from certimdp.formats.hashing import factorize_words
+from certimdp.formats.tables.hashing import factorize_words
 
 ROWS = "state,action,reward,next_state"
 END = "the end"

@@ -8,7 +8,7 @@ from simulators import CRITERION, Rounds, assert_identical, ring, run, true_loss
 import certimdp as cm
 from certimdp.learning.loop import trim
 from certimdp.learning.progress import describe
-from certimdp.sampling.samples import total
+from certimdp.samples.samples import total
 
 
 class Counted:

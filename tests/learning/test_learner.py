@@ -3,7 +3,7 @@ import pytest
 from simulators import CRITERION, Rounds, ring, run, walk
 
 import certimdp as cm
-from certimdp.sampling.declarations import problem_of
+from certimdp.model.declarations import problem_of
 
 
 def answers(request):

@@ -11,7 +11,7 @@ from scipy import stats
 
 import certimdp as cm
 from certimdp.certificate.prove import Evidence
-from certimdp.learning.outlook import Projection
+from certimdp.methods.adaptive.projections import Projection
 
 RUNS = int(os.environ.get("CERTIMDP_RUNS", 6))
 CRITERIA = [0, 0.9, 1 - 1e-4, 1 - 1e-7, 1 - 1e-9, None]

@@ -11,8 +11,8 @@ import pytest
 from simulators import CRITERION, assert_identical, ring, run, walk
 
 import certimdp as cm
-from certimdp.learning import checkpoint
-from certimdp.sampling.failures import SimulatorError
+from certimdp.simulation.failures import SimulatorError
+from certimdp.storage import checkpoint
 
 
 class Fuse:
@@ -52,7 +52,7 @@ def test_a_run_that_fails_again_and_again_ends_as_an_unbroken_one(tmp_path, monk
 KILLED = """
 import os, random, signal, sys, threading
 import certimdp as cm
-from certimdp.learning import checkpoint
+from certimdp.storage import checkpoint
 from simulators import CRITERION, ring
 
 checkpoint.INTERVAL = 0
@@ -167,7 +167,7 @@ def test_a_saved_result_is_not_written_over(tmp_path):
 
 
 def test_a_second_run_is_refused_while_the_first_is_alive(tmp_path):
-    holder = "import sys, certimdp.learning.checkpoint as c; f = c.RunFolder(sys.argv[1]); print()"
+    holder = "import sys, certimdp.storage.checkpoint as c; f = c.RunFolder(sys.argv[1]); print()"
     command = [sys.executable, "-uc", f"{holder}; input()", tmp_path]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as first:
         first.stdout.readline()

@@ -4,8 +4,8 @@ from enum import Enum
 import pytest
 
 from certimdp import CertimdpError
-from certimdp.model.cells import Matcher, from_cell, infer_labels, to_cell, to_cells
-from certimdp.model.labels import Labels
+from certimdp.model.naming.cells import Matcher, from_cell, infer_labels, to_cell, to_cells
+from certimdp.model.naming.labels import Labels
 
 TEXTS = ["=1+1", "+x", "-x", "@x", "\tx", " x ", "", "'", "'a", "a'", "'=x'", "007", "1.0", "1-2"]
 

@@ -9,11 +9,11 @@ from scipy import sparse
 
 from certimdp.certificate.kernels import ball_maxima, knapsacks
 from certimdp.model.arrays import row_argmax
-from certimdp.planning.factors import Factors
-from certimdp.planning.relative import solve_relative
-from certimdp.planning.rows import Rows
-from certimdp.planning.visits import visits
-from certimdp.sampling.tally import Tally
+from certimdp.planning.iteration.factors import Factors
+from certimdp.planning.iteration.relative import solve_relative
+from certimdp.planning.iteration.rows import Rows
+from certimdp.planning.iteration.visits import visits
+from certimdp.samples.tally import Tally
 
 BAD = [np.nan, np.inf, -np.inf, -0.3, -1e-17, 1e300, 5e-324]
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -116,7 +116,7 @@ def test_too_little_effort_gives_lower_bounds_that_say_so():
 def test_a_large_chain_gets_a_lower_bound_on_its_mixing_time(monkeypatch):
     mdp = examples.cycle(length=12, laziness=0.5).model()
     exact = inspect(mdp).mixing_time
-    monkeypatch.setattr("certimdp.planning.inspection_mixing.MAX_DENSE", 10)
+    monkeypatch.setattr("certimdp.planning.inspection.mixing.MAX_DENSE", 10)
     found = inspect(mdp)
     assert found.mixing_time_is_lower_bound
     assert 0.8 * exact <= found.mixing_time <= exact

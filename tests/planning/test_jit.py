@@ -3,12 +3,12 @@ import subprocess
 import sys
 
 KERNEL = """
-from certimdp.planning.jit import kernel
+from certimdp._jit import kernel
 
 def double(x):
     return 2 * x
 
-double.__module__ = "certimdp.planning.jit"
+double.__module__ = "certimdp._jit"
 print(kernel()(double)(21))
 """
 

@@ -13,11 +13,11 @@ from scipy.optimize import linprog
 from scipy.sparse.linalg import spsolve
 
 import certimdp as cm
-from certimdp.planning import threads
-from certimdp.planning.factors import Factors
-from certimdp.planning.relative import solve_relative
-from certimdp.planning.rows import Rows
-from certimdp.planning.visits import visits
+from certimdp.planning.iteration import threads
+from certimdp.planning.iteration.factors import Factors
+from certimdp.planning.iteration.relative import solve_relative
+from certimdp.planning.iteration.rows import Rows
+from certimdp.planning.iteration.visits import visits
 
 MODELS = {
     "garnet": cases.garnet,

@@ -11,9 +11,9 @@ from matplotlib import pyplot
 from small_results import random_result
 
 import certimdp as cm
-from certimdp.learning.result import Round
-from certimdp.model.labels import Labels
+from certimdp.model.naming.labels import Labels
 from certimdp.report import views, wording
+from certimdp.results.result import Round
 
 
 class Page(HTMLParser):

@@ -6,10 +6,10 @@ import pytest
 from small_results import random_result
 
 import certimdp as cm
-from certimdp.learning.result import Round
-from certimdp.learning.storage_json import jsonable
 from certimdp.report import wording
 from certimdp.report.records import record_of
+from certimdp.results.result import Round
+from certimdp.storage.plain_json import jsonable
 
 
 def words(result):

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 import certimdp as cm
 from certimdp.cli.app import app
-from certimdp.learning.result import Round
+from certimdp.results.result import Round
 
 FILES = ["certificate.json", "counts.npz", "policy.csv", "witness.npz"]
 

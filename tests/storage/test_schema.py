@@ -10,10 +10,10 @@ from simulators import CRITERION, Rounds, ring
 from small_results import random_result
 
 import certimdp as cm
-from certimdp.learning.checkpoint import CHECKPOINT
-from certimdp.learning.schema import CRITERIA, RECORDS, STATE_SETS, attributes
-from certimdp.learning.schema_methods import DETAILS, method_in
-from certimdp.learning.storage import read_archive, write_archive
+from certimdp.storage.archives import read_archive, write_archive
+from certimdp.storage.checkpoint import CHECKPOINT
+from certimdp.storage.schema import CRITERIA, RECORDS, STATE_SETS, attributes
+from certimdp.storage.schema_methods import DETAILS, method_in
 
 SCHEMA = {**CHECKPOINT, **DETAILS}
 PAGE = (Path(__file__).parents[2] / "docs/format.md").read_text("utf-8")
@@ -75,7 +75,7 @@ def test_the_states_that_a_criterion_names_follow_their_labels(tmp_path, monkeyp
 
     for table in CRITERIA, RECORDS:
         monkeypatch.setitem(table, "Visiting", (Visiting, "minimize gamma places weights"))
-    monkeypatch.setattr("certimdp.learning.schema.STATE_SETS", STATE_SETS | {"places"})
+    monkeypatch.setattr("certimdp.storage.schema.STATE_SETS", STATE_SETS | {"places"})
     red = Enum("Colour", "RED").RED
     result = random_result(["Colour.RED", red, (1, 2)])
     criterion = Visiting(0.8, (red, (1, 2)), (0.5, np.inf))

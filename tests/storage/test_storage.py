@@ -13,14 +13,14 @@ import numpy as np
 import pytest
 
 from certimdp import CertimdpError
-from certimdp.learning.schema import VERSION
-from certimdp.learning.storage import read_archive, write_archive
-from certimdp.learning.storage_labels import storable
 from certimdp.model.outcomes import Outcomes
+from certimdp.model.problem import Knowledge, Problem, Support
 from certimdp.model.space import Space
-from certimdp.sampling.problem import Knowledge, Problem, Support
-from certimdp.sampling.samples import Samples
-from certimdp.sampling.tally import Tally
+from certimdp.samples.samples import Samples
+from certimdp.samples.tally import Tally
+from certimdp.storage.archives import read_archive, write_archive
+from certimdp.storage.labels import storable
+from certimdp.storage.schema import VERSION
 
 Colour = Enum("Colour", "RED GREEN")
 Level = IntEnum("Level", "LOW HIGH")
@@ -88,7 +88,7 @@ def test_other_labels_become_distinct_text_in_the_same_order(reopened):
 def test_the_text_of_a_label_is_the_same_in_every_process():
     script = (
         "from dataclasses import make_dataclass\n"
-        "from certimdp.learning.storage_labels import Labels, encode_labels\n"
+        "from certimdp.storage.labels import Labels, encode_labels\n"
         "Bag = make_dataclass('Bag', ['items'], frozen=True)\n"
         "print(encode_labels(Labels([Bag(frozenset('abcdef')), frozenset('abcdef')])))"
     )

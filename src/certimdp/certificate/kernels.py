@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from certimdp._jit import kernel
 from certimdp.model.arrays import Floats, Ints
-from certimdp.planning.jit import kernel
 
 
 @kernel()

@@ -6,18 +6,24 @@ from typing import Self
 
 import numpy as np
 
-from certimdp.certificate.advantage import Regret
-from certimdp.certificate.bracket import LEAK, Ceiling, ceiling, policy_ceiling, policy_floor
+from certimdp.certificate.advantage.noise import Deviations
+from certimdp.certificate.advantage.regret import Regret
+from certimdp.certificate.advantage.sensitivity import Sensitivity
+from certimdp.certificate.bracket.ceiling import (
+    LEAK,
+    Ceiling,
+    ceiling,
+    policy_ceiling,
+    policy_floor,
+)
+from certimdp.certificate.bracket.policies import likely_policy, plug_in, safest_policy
 from certimdp.certificate.certificate import Certificate, Witness
-from certimdp.certificate.confidence import Confidence
-from certimdp.certificate.frame import Frame
-from certimdp.certificate.noise import Deviations
-from certimdp.certificate.policies import likely_policy, plug_in, safest_policy
-from certimdp.certificate.sensitivity import Sensitivity
+from certimdp.certificate.form import Frame
+from certimdp.certificate.sets.confidence import Confidence
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.criteria import Learnable
-from certimdp.planning.relative import Relative
-from certimdp.sampling.samples import Samples
+from certimdp.planning.iteration.relative import Relative
+from certimdp.samples.samples import Samples
 
 MARGIN = 1 + 1e-6  # So that a checker with other rounding errors still agrees.
 

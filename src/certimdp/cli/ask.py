@@ -48,8 +48,8 @@ def ask(
     over, there are no rows below the header.
     """
     from certimdp.learning.learner import Learner
-    from certimdp.learning.methods import method_named
-    from certimdp.sampling.declarations import problem_of
+    from certimdp.methods.names import method_named
+    from certimdp.model.declarations import problem_of
 
     given = discount, start, reward_range, states, actions, pairs, epsilon, budget, seed, samples
     flags = average, minimize, episodic, same_simulator, delta != 0.05, method != "adaptive"
@@ -86,7 +86,7 @@ def ask(
 
 
 def _show_requests(learner: "Learner", as_json: bool) -> None:
-    from certimdp.formats.writing import pair_columns, write_table
+    from certimdp.formats.tables.writing import pair_columns, write_table
 
     if as_json:
         show_json({"requests": learner.ask(), "done": learner.done})

@@ -72,10 +72,10 @@ def certify(
     """Bound the loss of the best policy found in a log, or of your own."""
     criterion = options.learnable_from(discount, average, minimize)
 
-    from certimdp.formats.logs import read_samples
+    from certimdp.formats.logs.reading import read_samples
     from certimdp.formats.policies import read_policy
     from certimdp.learning.certify import certify as certify_samples
-    from certimdp.learning.saving import load
+    from certimdp.storage.saving import load
 
     if not log.is_dir():
         samples = read_samples(
@@ -111,7 +111,7 @@ def declared_space(
     states: str | None, actions: str | None, pairs: Path | None, encoding: str | None
 ) -> dict[str, Any]:
     """The `states=` and `actions=` that --states, --actions and --pairs stand for."""
-    from certimdp.formats.labelling import read_pairs
+    from certimdp.formats.tables.labelling import read_pairs
 
     if pairs is None:
         return {
@@ -126,8 +126,8 @@ def declared_space(
 
 def _listed(text: str, kind: str, encoding: str | None) -> Sequence[Any]:
     """The labels in `0..9` (both ends included), in `low,high`, or in a file."""
-    from certimdp.formats.labelling import read_labels
-    from certimdp.model.cells import infer_labels
+    from certimdp.formats.tables.labelling import read_labels
+    from certimdp.model.naming.cells import infer_labels
 
     if ends := re.fullmatch(r"(-?\d{1,30})\.\.(-?\d{1,30})", text):
         return range(int(ends[1]), int(ends[2]) + 1)

@@ -58,7 +58,7 @@ def compare(
         _check_plot(plot)
 
     from certimdp.learning.comparison import compare as compare_methods
-    from certimdp.learning.methods import methods_named
+    from certimdp.methods.names import methods_named
     from certimdp.report.comparison import comparison_table, plot_comparison
 
     with redirect_stdout(sys.stderr):  # A simulator may print.
@@ -107,7 +107,7 @@ def _from_model(
     import numpy as np
 
     from certimdp.model.criteria import Average
-    from certimdp.planning.inspection_gaps import solve_closely, span_of
+    from certimdp.planning.inspection.gaps import solve_closely, span_of
 
     found: dict[str, Any] = {}
     if "interval" in names and given["support"] is None:

@@ -18,7 +18,7 @@ from certimdp.report.terminal import table
 
 if TYPE_CHECKING:
     from certimdp.model.by_pair import ByPair
-    from certimdp.planning.inspection import Inspection
+    from certimdp.planning.inspection.inspect import Inspection
 
 Accuracy = Annotated[
     float | None,
@@ -56,14 +56,14 @@ def inspect(
     if epsilon is not None and discount is None:
         raise CertimdpError("--epsilon goes with --discount.")
 
-    from certimdp.planning.inspection import inspect as inspect_model
+    from certimdp.planning.inspection.inspect import inspect as inspect_model
 
     with redirect_stdout(sys.stderr):  # A script may print.
         mdp = open_target(target, column, reward_model, sheet, encoding).exact()
     found = inspect_model(mdp, criterion, effort=effort)
     columns = {"gap": found.gaps}
     if epsilon is not None and isinstance(criterion, Discounted):
-        from certimdp.learning.bespoke_terms import sample_terms
+        from certimdp.methods.papers.bespoke_terms import sample_terms
 
         terms = sample_terms(mdp, criterion, epsilon=epsilon)
         columns |= {name: getattr(terms, name) for name in TERMS}

@@ -15,8 +15,8 @@ from certimdp.cli.targets import TargetName, open_target
 from certimdp.model.errors import CertimdpError
 
 if TYPE_CHECKING:
-    from certimdp.sampling.problem import Problem
-    from certimdp.sampling.samples import Samples
+    from certimdp.model.problem import Problem
+    from certimdp.samples.samples import Samples
 
 
 def _running(flag: str, metavar: str | None, help: str) -> Any:
@@ -78,7 +78,7 @@ def learn(
     criterion = options.learnable_from(discount, average, minimize)
 
     from certimdp.learning.learn import learn as learn_policy
-    from certimdp.learning.methods import method_named
+    from certimdp.methods.names import method_named
 
     chosen = method_named(method, span=span, oracle=oracle, scale=scale, support=support)
     with redirect_stdout(sys.stderr), _cluster(scheduler) as client:  # A simulator may print.
@@ -115,10 +115,10 @@ def earlier_samples(
     if path is None:
         return None
     if path.is_dir():
-        from certimdp.learning.saving import load
+        from certimdp.storage.saving import load
 
         return load(path).samples
-    from certimdp.formats.logs import read_samples
+    from certimdp.formats.logs.reading import read_samples
 
     names = column_names(column)
     return read_samples(path, like=problem, columns=names, sheet=sheet, encoding=encoding)

@@ -23,10 +23,10 @@ from certimdp.model.criteria import (
     Total,
 )
 from certimdp.model.errors import CertimdpError
-from certimdp.model.expressions import expression_mask, is_expression
+from certimdp.model.naming.expressions import expression_mask, is_expression
 
 if TYPE_CHECKING:
-    from certimdp.model.labels import Labels
+    from certimdp.model.naming.labels import Labels
     from certimdp.model.space import Space
 
 
@@ -200,7 +200,7 @@ def _require_one(flags: dict[str, bool]) -> None:
 
 def label_from(text: str, labels: "Labels") -> Any:
     """The label that was typed: `low`, `3`, or a tuple as `(2, 5)` or `2,5`."""
-    from certimdp.model.cells import Matcher
+    from certimdp.model.naming.cells import Matcher
 
     matcher = Matcher(labels)
     for spelling in text, f"({text})":

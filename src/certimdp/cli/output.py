@@ -11,7 +11,7 @@ import typer
 from certimdp.report.terminal import printable
 
 if TYPE_CHECKING:
-    from certimdp.learning.result import Result
+    from certimdp.results.result import Result
 
 BAD_INPUT = 2
 NOT_REACHED = 3
@@ -29,7 +29,7 @@ def note(text: str) -> None:
 
 def show_json(record: Mapping[str, Any]) -> None:
     """Print strict JSON, whatever labels, arrays, dataclasses and infinities `record` holds."""
-    from certimdp.learning.storage_json import jsonable
+    from certimdp.storage.plain_json import jsonable
 
     print(json.dumps(jsonable(record), allow_nan=False))
 

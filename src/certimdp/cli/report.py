@@ -17,8 +17,8 @@ Page = Annotated[
 
 def report(folder: Folder, out: Page = None, as_json: Json = False) -> None:
     """Verify a saved result, and write it up as one self-contained HTML page."""
-    from certimdp.learning import saving
     from certimdp.report.extras import needs_plots
+    from certimdp.storage import saving
 
     with needs_plots():
         from certimdp.report.page import page

@@ -19,7 +19,7 @@ from certimdp.model.errors import CertimdpError
 
 if TYPE_CHECKING:
     from certimdp.model.mdp import MDP
-    from certimdp.sampling.simulator import Simulator
+    from certimdp.simulation.simulator import Simulator
 
 TargetName = Annotated[
     str,
@@ -104,7 +104,7 @@ def _require_fit(function: Callable[..., Any], name: str, parameters: dict[str, 
 
 
 def _gym(name: str, parameters: dict[str, Any]) -> Target:
-    from certimdp.formats.gymnasium import make, simulator_of, table_of
+    from certimdp.simulation.sources.gymnasium import make, simulator_of, table_of
 
     reward_range = parameters.pop("reward_range", None)
     env = make(name, **parameters)
@@ -115,7 +115,7 @@ def _gym(name: str, parameters: dict[str, Any]) -> Target:
 def _script(path: Path, name: str, parameters: dict[str, Any]) -> Target:
     from certimdp.examples import Example
     from certimdp.model.mdp import MDP
-    from certimdp.sampling.simulator import Simulator
+    from certimdp.simulation.simulator import Simulator
 
     kinds = Simulator, MDP, Example
     names = _as_user(path, lambda: _run(path))

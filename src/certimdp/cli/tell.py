@@ -12,7 +12,7 @@ from certimdp.cli.output import finish, say, show_json
 from certimdp.model.errors import CertimdpError
 
 if TYPE_CHECKING:
-    from certimdp.formats.tables import Table
+    from certimdp.formats.tables.table import Table
     from certimdp.learning.learner import Learner
     from certimdp.model.arrays import Ints
 
@@ -34,8 +34,8 @@ def tell(
     as_json: options.Json = False,
 ) -> None:
     """Hand in the outcomes of the calls that `ask` printed."""
-    from certimdp.formats.columns import Columns
-    from certimdp.formats.tables import read_table
+    from certimdp.formats.tables.columns import Columns
+    from certimdp.formats.tables.table import read_table
     from certimdp.learning.learner import Learner
     from certimdp.report.records import record_of
 
@@ -56,7 +56,7 @@ def tell(
 
 
 def _take(learner: "Learner", table: "Table") -> None:
-    from certimdp.sampling.admission import Contradiction
+    from certimdp.model.contradictions import Contradiction
 
     if table.costs:
         learner.expect_costs()

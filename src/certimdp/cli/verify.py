@@ -13,8 +13,8 @@ def verify(folder: Folder, as_json: Json = False) -> None:
     Exits with 0 if the counts support the policy, the bound and the value intervals, and with 2
     if they do not.
     """
-    from certimdp.learning import saving
     from certimdp.report.summary import claim
+    from certimdp.storage import saving
 
     try:
         result = saving.verify(folder)

@@ -14,7 +14,7 @@ from certimdp.model.mdp import MDP
 from certimdp.model.space import Actions, Space
 
 if TYPE_CHECKING:
-    from certimdp.sampling.simulator import Simulator
+    from certimdp.simulation.simulator import Simulator
 
 Outcome = tuple[Any, float, float]
 MAX_OUTCOMES = 100_000_000
@@ -56,7 +56,7 @@ class Example:
 
     def simulator(self, **declarations: Any) -> "Simulator":
         """A simulator that calls the Python step function. `model().simulator()` is faster."""
-        from certimdp.sampling.simulator import Simulator
+        from certimdp.simulation.simulator import Simulator
 
         return Simulator(
             self.step,

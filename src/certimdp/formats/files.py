@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TextIO
 
-from certimdp.formats.compression import DAMAGE, OPENERS, is_compressed
+from certimdp.formats.tables.compression import DAMAGE, OPENERS, is_compressed
 from certimdp.model.errors import CertimdpError
 
 PathLike = str | os.PathLike[str]

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from certimdp.formats.columns import Columns, Names
-from certimdp.formats.labelling import collect_labels, likeness, refuse_slips
 from certimdp.formats.rounding import Entries
-from certimdp.formats.tables import Source, Table, read_table
-from certimdp.formats.writing import label_column, write_table
+from certimdp.formats.tables.columns import Columns, Names
+from certimdp.formats.tables.labelling import collect_labels, likeness, refuse_slips
+from certimdp.formats.tables.table import Source, Table, read_table
+from certimdp.formats.tables.writing import label_column, write_table
 from certimdp.model.arrays import indptr_of, rows_of
-from certimdp.model.cells import from_cell, infer_labels, literal, to_cells
-from certimdp.model.labels import Labels
 from certimdp.model.mdp import MDP
+from certimdp.model.naming.cells import from_cell, infer_labels, literal, to_cells
+from certimdp.model.naming.labels import Labels
 from certimdp.model.space import Space
 
 REQUIRED = ("state", "action", "next_state", "probability", "reward")

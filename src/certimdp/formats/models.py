@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from certimdp.formats.columns import Names
-from certimdp.formats.drn import read_drn
-from certimdp.formats.drn_writer import write_drn
+from certimdp.formats.explicit.drn import read_drn
+from certimdp.formats.explicit.drn_writer import write_drn
+from certimdp.formats.explicit.prism import read_prism
 from certimdp.formats.files import PathLike, kind_of
 from certimdp.formats.model_tables import read_model_table, write_model_table
-from certimdp.formats.prism import read_prism
-from certimdp.formats.tables import Source
+from certimdp.formats.tables.columns import Names
+from certimdp.formats.tables.table import Source
 from certimdp.model.errors import CertimdpError
 from certimdp.model.mdp import MDP
 

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from certimdp.formats.columns import Columns, Names
-from certimdp.formats.tables import Source, Table, read_table
+from certimdp.formats.tables.columns import Columns, Names
+from certimdp.formats.tables.table import Source, Table, read_table
 from certimdp.model.arrays import Floats, Ints, row_sums
 from certimdp.model.errors import CertimdpError
 from certimdp.model.policy import Policy, RandomisedPolicy
@@ -13,8 +13,8 @@ from certimdp.model.space import Space
 
 if TYPE_CHECKING:
     from certimdp.model.mdp import MDP
-    from certimdp.sampling.samples import Samples
-    from certimdp.sampling.simulator import Simulator
+    from certimdp.samples.samples import Samples
+    from certimdp.simulation.simulator import Simulator
 
 SUM_TOLERANCE = 2e-3
 

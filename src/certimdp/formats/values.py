@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from certimdp.formats.columns import Columns
-from certimdp.formats.tables import Source, read_table
+from certimdp.formats.tables.columns import Columns
+from certimdp.formats.tables.table import Source, read_table
 from certimdp.model.space import Space
 
 

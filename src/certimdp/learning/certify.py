@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from certimdp.certificate.prove import prove
-from certimdp.learning.method import Task
-from certimdp.learning.result import Result, Round, Status
-from certimdp.learning.stalls import cut_off_sentence
+from certimdp.methods.method import Task
+from certimdp.methods.stalls import cut_off_sentence
 from certimdp.model.criteria import Learnable
 from certimdp.model.errors import CertimdpError
 from certimdp.model.policy import policy_pairs, start_weights
-from certimdp.sampling.samples import Samples
+from certimdp.results.result import Result, Round, Status
+from certimdp.samples.samples import Samples
 
 
 def certify(

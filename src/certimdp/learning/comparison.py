@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 from certimdp.learning.driver import TooSlow
 from certimdp.learning.endings import require_affordable
 from certimdp.learning.learn import learn
-from certimdp.learning.method import Method, Task
-from certimdp.learning.published import Claim
-from certimdp.learning.result import Result
+from certimdp.methods.method import Method, Task
+from certimdp.methods.papers.claims import Claim
 from certimdp.model.criteria import Learnable
 from certimdp.model.errors import CertimdpError
 from certimdp.model.mdp import MDP
 from certimdp.planning.solve import Solution, evaluate, solve
-from certimdp.sampling.simulator import Simulator
+from certimdp.results.result import Result
+from certimdp.simulation.simulator import Simulator
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,12 +10,19 @@ from certimdp.learning.loop import Loop
 from certimdp.learning.progress import Progress
 from certimdp.learning.vetting import Vetting
 from certimdp.model.errors import CertimdpError
-from certimdp.sampling.batches import Batches, Owed
-from certimdp.sampling.engines import Engine
-from certimdp.sampling.failures import SimulatorError
-from certimdp.sampling.jobs import SHORTEST_JOB, Delivery, Job, is_interrupt, run_job, wave
-from certimdp.sampling.samples import total
-from certimdp.sampling.source import StepSource
+from certimdp.samples.batches import Batches, Owed
+from certimdp.samples.samples import total
+from certimdp.simulation.execution.engines import Engine
+from certimdp.simulation.execution.jobs import (
+    SHORTEST_JOB,
+    Delivery,
+    Job,
+    is_interrupt,
+    run_job,
+    wave,
+)
+from certimdp.simulation.failures import SimulatorError
+from certimdp.simulation.sources.source import StepSource
 
 FASTEST_CALL = 1e-9
 REDRAWN = (

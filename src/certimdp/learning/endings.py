@@ -1,10 +1,10 @@
 """Why a run ends or is refused, and what to change."""
 
-from certimdp.learning.method import Advice, Method, Task
-from certimdp.learning.result import Status
+from certimdp.methods.method import Advice, Method, Task
 from certimdp.model.errors import CertimdpError
-from certimdp.sampling.problem import Problem
-from certimdp.sampling.tally import MAX_COUNT
+from certimdp.model.problem import Problem
+from certimdp.results.result import Status
+from certimdp.samples.tally import MAX_COUNT
 
 DAY = 86_400
 

@@ -7,17 +7,17 @@ from typing import Any
 
 from certimdp.learning.driver import Driver, TooSlow
 from certimdp.learning.loop import Loop
-from certimdp.learning.method import Method
 from certimdp.learning.progress import Progress
-from certimdp.learning.result import Result, Status
+from certimdp.methods.method import Method
 from certimdp.model.criteria import Learnable
 from certimdp.model.errors import CertimdpError
 from certimdp.model.mdp import MDP
-from certimdp.sampling.engines import engine_for
-from certimdp.sampling.generators import UnsoundSimulator
-from certimdp.sampling.jobs import is_interrupt
-from certimdp.sampling.samples import Samples
-from certimdp.sampling.simulator import Simulator
+from certimdp.results.result import Result, Status
+from certimdp.samples.samples import Samples
+from certimdp.simulation.checks.generators import UnsoundSimulator
+from certimdp.simulation.execution.engines import engine_for
+from certimdp.simulation.execution.jobs import is_interrupt
+from certimdp.simulation.simulator import Simulator
 
 
 def learn(

@@ -8,22 +8,22 @@ from typing import Any, Self
 
 import numpy as np
 
-from certimdp.learning.checkpoint import RunFolder
 from certimdp.learning.loop import Loop
-from certimdp.learning.method import Method
-from certimdp.learning.result import Result, Status
-from certimdp.learning.schema_methods import identity
+from certimdp.methods.method import Method
 from certimdp.model.arrays import Floats, Ints
+from certimdp.model.contradictions import admit
 from certimdp.model.criteria import Learnable
 from certimdp.model.errors import CertimdpError
-from certimdp.sampling.admission import admit
-from certimdp.sampling.independence import Answers
-from certimdp.sampling.plain import read_outcomes
-from certimdp.sampling.problem import Problem
-from certimdp.sampling.samples import Samples
-from certimdp.sampling.simulator import Simulator
-from certimdp.sampling.streams import stream
-from certimdp.sampling.tally import Tally
+from certimdp.model.problem import Problem
+from certimdp.results.result import Result, Status
+from certimdp.samples.samples import Samples
+from certimdp.samples.tally import Tally
+from certimdp.simulation.checks.independence import Answers
+from certimdp.simulation.execution.streams import stream
+from certimdp.simulation.simulator import Simulator
+from certimdp.simulation.sources.plain import read_outcomes
+from certimdp.storage.checkpoint import RunFolder
+from certimdp.storage.schema_methods import identity
 
 
 @dataclass(frozen=True)

@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from certimdp.learning.checkpoint import Run, RunFolder
 from certimdp.learning.endings import ending, require_affordable
-from certimdp.learning.method import Advice, Method, Task
-from certimdp.learning.result import Result, Round, Status
 from certimdp.learning.resuming import adopt, require_nothing_lost, resume, same_question
-from certimdp.learning.schema_methods import identity
+from certimdp.methods.method import Advice, Method, Task
 from certimdp.model.arrays import Ints
 from certimdp.model.criteria import Learnable
 from certimdp.model.errors import CertimdpError
 from certimdp.model.policy import start_weights
-from certimdp.sampling.problem import Problem
-from certimdp.sampling.samples import Samples, total
-from certimdp.sampling.simulator import whole
-from certimdp.sampling.tally import MAX_COUNT
+from certimdp.model.problem import Problem
+from certimdp.results.result import Result, Round, Status
+from certimdp.samples.samples import Samples, total
+from certimdp.samples.tally import MAX_COUNT
+from certimdp.simulation.simulator import whole
+from certimdp.storage.checkpoint import Run, RunFolder
+from certimdp.storage.schema_methods import identity
 
 
 class Loop:
@@ -184,7 +184,7 @@ def _extended(history: tuple[Round, ...], calls: int, advice: Advice) -> tuple[R
 
 def _method(method: object) -> Method:
     if method is None:
-        from certimdp.learning.adaptive import Adaptive
+        from certimdp.methods.adaptive.adaptive import Adaptive
 
         return Adaptive()
     if not isinstance(method, Method):

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from certimdp.learning.checkpoint import Run
-from certimdp.learning.method import Method, Task
-from certimdp.learning.schema import storable_task
-from certimdp.learning.storage_labels import storable
+from certimdp.methods.method import Method, Task
+from certimdp.model.contradictions import admit
 from certimdp.model.errors import CertimdpError
-from certimdp.sampling.admission import admit
-from certimdp.sampling.problem import Problem
-from certimdp.sampling.samples import Samples
+from certimdp.model.problem import Problem
+from certimdp.samples.samples import Samples
+from certimdp.storage.checkpoint import Run
+from certimdp.storage.labels import storable
+from certimdp.storage.schema import storable_task
 
 SAME_SIMULATOR = (
     "The simulator's outcomes have the same distribution as when the folder's earlier samples were "
@@ -95,7 +95,7 @@ def changed(folder: Path, what: str) -> CertimdpError:
 
 def require_nothing_lost(folder: Path, samples: Samples) -> None:
     """Refuse to write over a saved result whose samples this run does not hold."""
-    from certimdp.learning.saving import load
+    from certimdp.storage.saving import load
 
     if (folder / "counts.npz").exists() and not load(folder).samples.sources <= samples.sources:
         raise CertimdpError(

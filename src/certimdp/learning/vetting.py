@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from certimdp.learning.checkpoint import Run
 from certimdp.learning.loop import Loop
 from certimdp.learning.resuming import changed
-from certimdp.sampling.engines import Engine
-from certimdp.sampling.generators import replayed
-from certimdp.sampling.guards import Signature, audit, differences, examine
-from certimdp.sampling.samples import total
+from certimdp.samples.samples import total
+from certimdp.simulation.checks.generators import replayed
+from certimdp.simulation.checks.guards import Signature, audit, differences, examine
+from certimdp.simulation.execution.engines import Engine
+from certimdp.storage.checkpoint import Run
 
 AUDIT_GROWTH = 16
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from certimdp.model.arrays import Bools, Floats, Ints
-from certimdp.model.checks import MAX_REWARD
+from certimdp.model.building.checks import MAX_REWARD
 from certimdp.model.errors import CertimdpError
-from certimdp.model.expressions import expression_mask, is_expression
+from certimdp.model.naming.expressions import expression_mask, is_expression
 from certimdp.model.space import Space
 
 States = Iterable[Hashable] | Hashable | Callable[[Any], object]

@@ -8,18 +8,24 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from certimdp.model.arrays import Floats, Ints, indptr_of
-from certimdp.model.checks import SUM_TOLERANCE, checked, require_rewards
+from certimdp.model.building.checks import SUM_TOLERANCE, checked, require_rewards
+from certimdp.model.building.listing import entries_of_rows
+from certimdp.model.building.matrices import (
+    by_transition,
+    has_three_axes,
+    numbers,
+    of_arrays,
+    of_pairs,
+)
 from certimdp.model.errors import CertimdpError
-from certimdp.model.labels import Labels
-from certimdp.model.listing import entries_of_rows
-from certimdp.model.matrices import by_transition, has_three_axes, numbers, of_arrays, of_pairs
+from certimdp.model.naming.labels import Labels
 from certimdp.model.outcomes import Outcomes
 from certimdp.model.space import Space
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-    from certimdp.sampling.simulator import Simulator
+    from certimdp.simulation.simulator import Simulator
 
 __all__ = ["MDP", "SUM_TOLERANCE"]
 
@@ -93,7 +99,7 @@ class MDP:
     @classmethod
     def from_gymnasium(cls, env: Any) -> "MDP":
         """From the transition table of a Gymnasium toy-text environment."""
-        from certimdp.formats.gymnasium import table_of
+        from certimdp.simulation.sources.gymnasium import table_of
 
         return table_of(env)
 
@@ -128,7 +134,7 @@ class MDP:
 
     def simulator(self, **declarations: Any) -> "Simulator":
         """A simulator that draws multinomial counts, so that 1e12 calls cost no more than 10."""
-        from certimdp.sampling.multinomial import simulator_of
+        from certimdp.simulation.sources.multinomial import simulator_of
 
         return simulator_of(self, **declarations)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from certimdp.model.arrays import Ints, rows_of
 from certimdp.model.errors import CertimdpError
-from certimdp.model.labels import Labels
+from certimdp.model.naming.labels import Labels
 
 Actions = Iterable[Hashable] | Callable[[Any], Iterable[Hashable]]
 

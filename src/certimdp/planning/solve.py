@@ -18,13 +18,13 @@ from certimdp.model.criteria import (
 from certimdp.model.errors import CertimdpError
 from certimdp.model.mdp import MDP
 from certimdp.model.policy import ByState, Policy, Schedule, as_policy
-from certimdp.planning.average import answer_average, policy_bias
-from certimdp.planning.discounted import answer_discounted
-from certimdp.planning.horizon import answer_horizon
-from certimdp.planning.question import Answer, Question
-from certimdp.planning.reachability import answer_reachability
+from certimdp.planning.criteria.average import answer_average, policy_bias
+from certimdp.planning.criteria.discounted import answer_discounted
+from certimdp.planning.criteria.horizon import answer_horizon
+from certimdp.planning.criteria.question import Answer, Question
+from certimdp.planning.criteria.reachability import answer_reachability
+from certimdp.planning.criteria.total import answer_total
 from certimdp.planning.solution import Solution
-from certimdp.planning.total import answer_total
 
 __all__ = ["PrecisionWarning", "Solution", "evaluate", "solve"]
 

@@ -18,7 +18,7 @@ from certimdp.report.terminal import shortened
 from certimdp.report.views import Grid
 
 if TYPE_CHECKING:
-    from certimdp.learning.result import Result
+    from certimdp.results.result import Result
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
 PALETTE = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#333333"

@@ -9,7 +9,7 @@ from certimdp.report.numbers import counted, interval
 from certimdp.report.terminal import shortened
 
 if TYPE_CHECKING:
-    from certimdp.learning.result import Result
+    from certimdp.results.result import Result
 
 STATES_SHOWN = 12
 

@@ -17,7 +17,7 @@ from certimdp.report.figures import PANELS
 from certimdp.report.terminal import shortened
 
 if TYPE_CHECKING:
-    from certimdp.learning.result import Result
+    from certimdp.results.result import Result
 
 STATES_SHOWN = 1000
 PAIRS_SHOWN = 10

@@ -7,7 +7,7 @@ import numpy as np
 if TYPE_CHECKING:
     import pandas as pd
 
-    from certimdp.learning.result import Result
+    from certimdp.results.result import Result
 
 _ATTRIBUTES = (
     "status", "certified", "loss_bound", "epsilon", "delta", "criterion", "start", "calls",

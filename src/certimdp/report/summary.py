@@ -9,7 +9,7 @@ from certimdp.report.numbers import counted, interval
 from certimdp.report.terminal import one_line, table
 
 if TYPE_CHECKING:
-    from certimdp.learning.result import Result
+    from certimdp.results.result import Result
 
 WIDTH = 88
 PAIRS_SHOWN = 10

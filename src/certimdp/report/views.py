@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certimdp.model.arrays import Floats, Ints, row_argmax
-from certimdp.model.labels import Labels
+from certimdp.model.naming.labels import Labels
 
 if TYPE_CHECKING:
-    from certimdp.learning.result import Result
+    from certimdp.results.result import Result
 
 MAX_CELLS_PER_STATE = 25
 

@@ -9,7 +9,7 @@ from certimdp.report.numbers import at_most, confidence, counted, exact
 from certimdp.report.terminal import one_line
 
 if TYPE_CHECKING:
-    from certimdp.learning.result import Result
+    from certimdp.results.result import Result
 
 
 def payoff(criterion: Learnable) -> str:

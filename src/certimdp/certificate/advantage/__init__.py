@@ -1,0 +1,1 @@
+"""The advantage bound: what changes of action could gain."""

@@ -1,0 +1,199 @@
+"""The noise at a policy's pairs: the true one-step return less the one that the samples show.
+
+Each pair's noise has a cap of its own, and all of them share one budget of nats, so they cannot all
+be at their caps at once. The returns are those on the true values, which are off by an error that
+the noise itself causes. `Errors` closes that circle.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from certimdp.certificate.advantage.sensitivity import Sensitivity
+from certimdp.certificate.kernels import knapsacks
+from certimdp.certificate.sets.balls import Balls
+from certimdp.certificate.sets.radii import betting_cost
+from certimdp.model.arrays import Floats
+
+Errors = Floats
+"""Two rows, by state: bounds on the size of the relative value's error, and on that error's
+standard deviation over the successors of the policy's pair."""
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """A set that holds the noise. Row 0 of each array is for a rise, and row 1 for a fall.
+
+    A state's noise is at most `cap`, and at most `base + slope * nats`, where the nats of all
+    states add up to at most `budget`.
+    """
+
+    cap: Floats
+    base: Floats
+    slope: Floats
+    budget: float
+
+    def largest(self, matrix: Floats) -> Floats:
+        """A bound on `matrix @ noise`, row by row."""
+        return self._knapsacks(matrix, np.zeros(len(matrix)))[0]
+
+    def parts(self, matrix: Floats, prices: Floats) -> Floats:
+        """Each state's part in `prices @ largest(matrix)`."""
+        return self._knapsacks(matrix, prices)[1]
+
+    def either_way(self) -> Self:
+        """A set that holds the noise whatever the signs of its entries."""
+        cap, base, slope = (np.maximum(x, x[::-1]) for x in (self.cap, self.base, self.slope))
+        return type(self)(cap, base, slope, self.budget)
+
+    def _knapsacks(self, matrix: Floats, prices: Floats) -> tuple[Floats, Floats]:
+        base = np.minimum(self.base, self.cap)
+        room = np.minimum((self.cap - base) / np.maximum(self.slope, 1e-100), self.budget)
+        return knapsacks(matrix, base, self.slope, room, self.budget, prices)
+
+
+@dataclass(frozen=True, eq=False)
+class Deviations:
+    """How far returns can be from those of the frequencies, at some number of calls per pair.
+
+    `balls` has the true balls at the policy's pairs and the upper balls elsewhere.
+    """
+
+    sensitivity: Sensitivity
+    balls: Balls
+    calls: Floats
+    budget: float
+
+    @cached_property
+    def rises(self) -> tuple[Floats, Floats]:
+        """The most that each pair's advantage can be if the values are exact, and its slope."""
+        policy = self.sensitivity
+        maxima = self.balls.maxima(policy.values, policy.frame.gamma)
+        return maxima.returns - policy.values[policy.frame.state_of] - policy.gain, maxima.slopes
+
+    def noise(self, errors: Errors) -> Noise:
+        """The set that holds the noise, if `errors` holds."""
+        pairs, gamma = self.sensitivity.pairs, self.sensitivity.frame.gamma
+        sizes, spread = errors
+        own, seen = self._own, self._seen
+        cap = self._caps + self._moved(own, self._levers[pairs] * spread, sizes)
+        # The tangent at `seen.radius` lies above the deviation, which is concave in the radius.
+        root = gamma * np.sqrt(2 * seen.radius) * spread
+        linear = gamma * seen.radius * _headroom(seen, sizes)
+        rises, slopes = self._tangents
+        per_nat = (slopes + root / 2 + linear) / (betting_cost(self.calls[pairs]) + self._share)
+        return Noise(cap, rises + root + linear - per_nat * self._share, per_nat, self.budget)
+
+    def errors(self, noise: Noise) -> Errors:
+        """The errors that `noise` can cause."""
+        policy, either = self.sensitivity, noise.either_way()
+        sizes = either.largest(policy.response)
+        sizes += policy.blur(sizes, either.cap[0])
+        return np.stack((sizes, self._spreads(either, policy.own_spread, self._seen, sizes)))
+
+    def settle(self) -> Errors | None:
+        """Errors that exceed those which their own noise can cause. They hold, if they exist."""
+        errors = self.errors(self.noise(np.zeros((2, len(self.sensitivity.pairs)))))
+        step = errors
+        for _ in range(12):
+            caused = self.errors(self.noise(errors))
+            ratio = float((caused - errors).sum() / step.sum())
+            if not ratio < 0.95:
+                return None
+            errors, step = caused, caused - errors + 1e-300
+            ahead = step * ratio / (1 - ratio)  # The rest of a geometric series.
+            if (ahead <= 0.1 * errors).all():
+                guess = 1.003 * errors + 1.2 * ahead
+                if (self.errors(self.noise(guess)) < guess * (1 - 1e-6)).all():
+                    return guess
+        return None
+
+    def second_order(self, errors: Errors, noise: Noise) -> Floats:
+        """What the error in the values can add to each pair's return."""
+        policy, balls, sizes = self.sensitivity, self.balls, errors[0]
+        spreads = self._spreads(noise.either_way(), policy.spread, policy.frame.seen, sizes)
+        return self._moved(balls, self._levers * spreads, sizes)
+
+    def excess(self, errors: Errors, noise: Noise, second_order: Floats) -> Floats:
+        """A bound on each pair's true advantage."""
+        policy = self.sensitivity
+        margin = self.balls.rounding(policy.values) + policy.blur(errors[0], noise.cap.max(axis=0))
+        excess = self.rises[0] + second_order + noise.largest(policy.coupling) + margin
+        excess[policy.pairs] = 0
+        return excess
+
+    def _moved(self, balls: Balls, by_spread: Floats, sizes: Floats) -> Floats:
+        """How far the error in the values can move a return within each ball: K in the proof."""
+        by_reach = np.minimum(balls.radius, 1) * _headroom(balls, sizes)
+        return self.sensitivity.frame.gamma * (by_spread + by_reach)
+
+    def _spreads(self, either: Noise, spread: Floats, seen: Balls, sizes: Floats) -> Floats:
+        by_size = np.sqrt(seen.mean(sizes[seen.successors] ** 2))
+        blur = self.sensitivity.blur(sizes, either.cap[0])
+        return np.minimum(either.largest(spread) + blur, by_size)
+
+    @property
+    def _share(self) -> float:
+        return self.budget / len(self.sensitivity.pairs)
+
+    @cached_property
+    def _own(self) -> Balls:
+        return self.balls.select(self.sensitivity.pairs)
+
+    @cached_property
+    def _seen(self) -> Balls:
+        """Balls around the frequencies of the policy's pairs, each with an equal share of nats."""
+        frame, pairs = self.sensitivity.frame, self.sensitivity.pairs
+        calls = np.maximum(self.calls[pairs], 1)
+        radius = (betting_cost(self.calls[pairs]) + self._share) / calls * ~frame.known[pairs]
+        return replace(frame.seen.select(pairs), radius=radius)
+
+    @cached_property
+    def _levers(self) -> Floats:
+        """How far a ball can move a mean, per standard deviation under the frequencies."""
+        seen, balls = self.sensitivity.frame.seen, self.balls
+        shift = balls.centre / seen.centre - 1
+        stretch = np.ones(len(balls.radius))
+        np.maximum.at(stretch, seen.rows, 1 + shift)
+        return np.sqrt(seen.mean(shift**2)) + np.sqrt(2 * np.minimum(balls.radius, 1) * stretch)
+
+    @cached_property
+    def _margin(self) -> Floats:
+        """The rounding error of each state's own equation, which counts as noise."""
+        policy = self.sensitivity
+        return np.abs(policy.advantages[policy.pairs]) + self.balls.rounding(policy.values)
+
+    @cached_property
+    def _caps(self) -> Floats:
+        policy = self.sensitivity
+        fall = self._own.negated().maxima(-policy.values, policy.frame.gamma).returns
+        sides = np.stack((self.rises[0][policy.pairs], fall + policy.values + policy.gain))
+        return np.maximum(sides, 0) + self._margin
+
+    @cached_property
+    def _tangents(self) -> tuple[Floats, Floats]:
+        """The rise and the fall in `_seen` on the exact values, and their slopes in ln(radius)."""
+        policy, seen = self.sensitivity, self._seen
+        frame, rises, slopes = policy.frame, [], []
+        pooled = frame.pooled[policy.pairs]
+        for balls, values in (seen, policy.values), (seen.negated(), -policy.values):
+            maxima = balls.maxima(values, frame.gamma)
+            rise, slope = maxima.rises, maxima.slopes
+            if pooled.any():  # Only moments are left of these rewards, so use the closed form.
+                variance = (
+                    balls.moments(values, frame.gamma)[1] + frame.hidden_variance[policy.pairs]
+                )
+                root = np.sqrt(2 * balls.radius * variance)
+                linear = balls.radius * (balls.reach.top(values, frame.gamma)[0] - maxima.means)
+                rise = np.where(pooled, root + linear + frame.pooled_rounding, rise)
+                slope = np.where(pooled, root / 2 + linear, slope)
+            rises.append(rise + self._margin)
+            slopes.append(slope)
+        return np.stack(rises), np.stack(slopes)
+
+
+def _headroom(balls: Balls, sizes: Floats) -> Floats:
+    """How far an error within `sizes` can be above its mean, anywhere in each pair's reach."""
+    return balls.reach.largest(sizes) + balls.mean(sizes[balls.successors])

@@ -1,0 +1,91 @@
+"""How a policy's values and advantages move with the noise at the policy's own pairs."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from certimdp.certificate.form import Frame
+from certimdp.certificate.kernels import pair_responses
+from certimdp.model.arrays import Floats, Ints
+
+MAX_STATES = 4_000
+MAX_ENTRIES = 40_000_000  # Pairs times states: two matrices of this size are held.
+MAX_INEXACTNESS = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Sensitivity:
+    """A policy in the model of the frequencies. Column j is per unit of noise at state j's pair.
+
+    Attributes:
+        values, gain: The policy's relative values and its gain.
+        advantages: Each pair's advantage over the policy.
+        response: The change in each state's relative value, centred on its column's median.
+        drift: The change in the gain.
+        coupling: The change in each pair's advantage.
+        spread: The standard deviation of `response` over each pair's successors.
+        inexactness: A bound on the norm of the identity less the computed inverse times its matrix.
+    """
+
+    frame: Frame
+    pairs: Ints
+    values: Floats
+    gain: float
+    advantages: Floats
+    response: Floats
+    drift: Floats
+    coupling: Floats
+    spread: Floats
+    inexactness: float
+
+    @classmethod
+    def of(cls, frame: Frame, pairs: Ints) -> Self | None:
+        """None if the model is too large, or the policy's chain is unseen or falls into parts."""
+        size, gamma, seen = frame.n_states, frame.gamma, frame.seen
+        if size > MAX_STATES or size * len(seen.radius) > MAX_ENTRIES or frame.unseen[pairs].any():
+            return None
+        # Solve gain + values = rewards + gamma P values, with the gain in place of values[0] = 0.
+        own = seen.select(pairs)
+        chain = np.bincount(own.rows * size + own.successors, own.centre, size * size)
+        system = np.eye(size) - gamma * chain.reshape(size, size)
+        system[:, 0] = 1
+        try:
+            response = np.linalg.inv(system)
+        except np.linalg.LinAlgError:
+            return None
+        norm = float(np.abs(response).sum(axis=1).max())
+        residual = np.abs(response @ system - np.eye(size)).sum(axis=1).max()
+        error = float(residual + 3 * np.finfo(float).eps * (size + own.longest) * norm)
+        if not error < MAX_INEXACTNESS:
+            return None
+        drift, response[0] = response[0].copy(), 0
+        middle = np.partition(response, size // 2, axis=0)[size // 2]
+        response -= middle
+        drift += (1 - gamma) * middle
+
+        rewards = own.mean(own.rewards)
+        values, gain = response @ rewards, float(drift @ rewards)
+        advantages = seen.moments(values, gamma)[0] - values[frame.state_of] - gain
+        coupling, spread = np.zeros((2, len(advantages), size))
+        rows = seen.indptr, seen.successors, seen.centre, frame.state_of
+        pair_responses(*rows, gamma, response, drift, coupling, spread)
+        return cls(frame, pairs, values, gain, advantages, response, drift, coupling, spread, error)
+
+    def blur(self, sizes: Floats, noise: Floats) -> float:
+        """A margin for the inverse's error, from bounds on the values' errors and on the noise."""
+        return 16 * self.inexactness * float(sizes.max() + np.abs(self.drift) @ noise)
+
+    @cached_property
+    def own_spread(self) -> Floats:
+        return self.spread[self.pairs]
+
+    @cached_property
+    def worth(self) -> tuple[Floats, Floats]:
+        """The policy's value, or gain, in each state, and its change per unit of noise."""
+        horizon, discounted = self.frame.units.horizon, self.frame.gamma < 1
+        return (
+            discounted * self.values + horizon * self.gain,
+            discounted * self.response + horizon * self.drift,
+        )

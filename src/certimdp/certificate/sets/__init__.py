@@ -1,0 +1,1 @@
+"""The confidence sets: a ball of distributions at each pair."""

@@ -1,0 +1,1 @@
+"""The explicit formats of PRISM and Storm."""

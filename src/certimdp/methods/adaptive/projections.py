@@ -1,0 +1,190 @@
+"""What each bound would say after more calls, if the frequencies stayed as they are.
+
+Both bounds have one shape. They prove a loss of g per step when there is a vector `rise` with
+
+    need(pair; calls, rise) <= g + rise(state)    at every pair,
+    rise + fall(calls) <= 0                       in every state.
+
+`need` shrinks with the pair's own calls and with the calls at the policy's pairs.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from certimdp.certificate.advantage.noise import Deviations
+from certimdp.certificate.bracket.ceiling import policy_floor
+from certimdp.certificate.form import Frame
+from certimdp.certificate.prove import Proof
+from certimdp.certificate.sets.balls import Balls, Maxima
+from certimdp.methods.adaptive.projected_noise import ExpectedNoise
+from certimdp.model.arrays import Floats
+from certimdp.planning.iteration.visits import visits
+
+MIXED = 0.75  # The slope taken for a term that falls between 1/sqrt(calls) and 1/calls.
+
+
+@dataclass(frozen=True, eq=False)
+class Needs:
+    """`need` at each pair, and its slopes in the logarithm of the calls.
+
+    Attributes:
+        own: The slope in the pair's own calls.
+        shared: The slope in the calls at all the policy's pairs together.
+        radius: The radii behind these figures.
+        policy_pressure: From a price on each pair's need, and the flow of starts into each state,
+            the worth of one more unit of log calls at each of the policy's pairs, through `shared`.
+        fall: How far the floor lies below the estimated values, less its mean.
+    """
+
+    need: Floats
+    own: Floats
+    shared: Floats
+    radius: Floats
+    policy_pressure: Callable[[Floats, Floats], Floats]
+    fall: Floats | float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """Balls whose radii, and whose centres' distance from the frequencies, fall as 1 / calls."""
+
+    frame: Frame
+    balls: Balls
+    nats: Floats
+
+    @classmethod
+    def of(cls, proof: Proof, balls: Balls) -> "Projection":
+        """A radius from a handful of calls says little, so its large-sample size caps it."""
+        frame = proof.evidence.frame
+        typical = proof.evidence.confidence.nats + 4 + 2.5 * np.diff(balls.indptr)
+        return cls(frame, balls, np.minimum(balls.radius * np.maximum(frame.calls, 1), typical))
+
+    def at(self, calls: Floats) -> Balls:
+        balls, seen = self.balls, self.frame.seen
+        # Planned calls can round to just below those made, and a centre must never go negative.
+        left = np.minimum(np.maximum(self.frame.calls, 1) / calls, 1)
+        return replace(
+            balls,
+            centre=(1 - left[seen.rows]) * seen.centre + left[seen.rows] * balls.centre,
+            radius=self.nats / calls,
+            above=balls.above * np.sqrt(left),
+            below=balls.below * np.sqrt(left),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class BracketOutlook:
+    """The bracket bound, with `rise` the ceiling less the estimated values."""
+
+    proof: Proof
+
+    @cached_property
+    def projections(self) -> tuple[Projection, Projection]:
+        confidence = self.proof.evidence.confidence
+        return Projection.of(self.proof, confidence.upper), Projection.of(
+            self.proof, confidence.true
+        )
+
+    def needs(self, calls: Floats, rise: Floats) -> Needs:
+        frame, policy = self.proof.evidence.frame, self.proof.policy
+        upper, true = (projection.at(calls) for projection in self.projections)
+        floor = policy_floor(true, frame.gamma, policy, accuracy=0.03)
+        best, worst = upper.maxima(policy.values + rise, frame.gamma), floor.maxima
+        fall = policy.values + floor.values
+        need = best.returns - policy.values[frame.state_of]
+        need += floor.residual + (1 - frame.gamma) * fall.mean()
+
+        slopes = _slopes(worst)
+
+        def policy_pressure(prices: Floats, starts: Floats) -> Floats:
+            chain = true.select(policy.pairs).matrix(worst.weights, worst.top_state, len(rise))
+            # Restarts as rare as unseen outcomes keep every closed class of the policy in view.
+            gamma = frame.gamma * (1 - min(float(np.median(true.radius[policy.pairs])), 0.01))
+            return prices.sum() * visits(chain, starts / starts.sum(), gamma) * slopes
+
+        shared = slopes[frame.state_of]
+        return Needs(need, _slopes(best), shared, upper.radius, policy_pressure, fall - fall.mean())
+
+
+@dataclass(frozen=True, eq=False)
+class AdvantageOutlook:
+    """The advantage bound, with `rise` the regret."""
+
+    proof: Proof
+    deviations: Deviations
+
+    @cached_property
+    def projection(self) -> Projection:
+        return Projection.of(self.proof, self.deviations.balls)
+
+    def expected(self, calls: Floats) -> ExpectedNoise:
+        return ExpectedNoise.of(
+            replace(self.deviations, balls=self.projection.at(calls), calls=calls)
+        )
+
+    def needs(self, calls: Floats, rise: Floats) -> Needs:
+        expected = self.expected(calls)
+        deviations, noise = expected.deviations, expected.noise
+        policy, balls = deviations.sensitivity, deviations.balls
+        second = deviations.second_order(expected.errors, noise)
+        excess = deviations.excess(expected.errors, noise, second)
+        onward = balls.paying(np.zeros(len(calls))).maxima(rise, policy.frame.gamma)
+        rises, slopes = deviations.rises
+        other = np.ones(len(calls))
+        other[policy.pairs] = 0
+        own = other * (np.maximum(slopes, (rises - policy.advantages) / 2) + MIXED * second)
+        shared = other * np.abs(excess - rises) * MIXED * expected.feedback
+
+        def policy_pressure(prices: Floats, starts: Floats) -> Floats:
+            prices = prices * other
+            return expected.pressure(noise.parts(policy.coupling, prices), prices * second)
+
+        need = excess + onward.returns
+        return Needs(need, own + onward.slopes, shared, balls.radius, policy_pressure)
+
+
+@dataclass(frozen=True, eq=False)
+class SharedBracketOutlook(AdvantageOutlook):
+    """The bracket bound, with its floor from the set that holds the noise."""
+
+    @cached_property
+    def upper(self) -> Projection:
+        return Projection.of(self.proof, self.proof.evidence.confidence.upper)
+
+    def needs(self, calls: Floats, rise: Floats) -> Needs:
+        expected, upper = self.expected(calls), self.upper.at(calls)
+        policy, noise = self.deviations.sensitivity, expected.noise
+        frame, response = policy.frame, -policy.worth[1]
+        fall = noise.largest(response)
+        common = fall.mean() / frame.units.horizon
+        best = upper.maxima(policy.values + rise, frame.gamma)
+        need = best.returns - policy.values[frame.state_of] - policy.gain + common
+
+        def policy_pressure(prices: Floats, starts: Floats) -> Floats:
+            weights = starts / starts.sum() * prices.sum() / frame.units.horizon
+            return expected.pressure(noise.parts(response, weights), np.zeros(len(calls)))
+
+        shared = np.full(len(calls), MIXED * common * expected.feedback)
+        return Needs(need, _slopes(best), shared, upper.radius, policy_pressure, fall - fall.mean())
+
+
+Outlook = BracketOutlook | AdvantageOutlook
+
+
+def outlooks(proof: Proof) -> dict[str, Outlook]:
+    """The ways in which the policy could come to be certified."""
+    if proof.deviations is None:
+        return {"bracket": BracketOutlook(proof)}
+    return {
+        "advantage": AdvantageOutlook(proof, proof.deviations),
+        "shared": SharedBracketOutlook(proof, proof.deviations),
+        "bracket": BracketOutlook(proof),
+    }
+
+
+def _slopes(maxima: Maxima) -> Floats:
+    """A rise from few calls is flat in them, but the plan should see the fall that will come."""
+    return np.maximum(maxima.slopes, maxima.rises / 2)

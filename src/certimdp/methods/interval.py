@@ -1,0 +1,77 @@
+"""The usual sound baseline: equal sampling until optimistic and pessimistic values meet."""
+
+from dataclasses import dataclass, replace
+from math import ceil, log
+from numbers import Integral
+
+import numpy as np
+
+from certimdp.certificate.bracket.ceiling import ceiling, policy_floor
+from certimdp.certificate.bracket.policies import plug_in
+from certimdp.certificate.form import Frame
+from certimdp.methods.method import Advice, Memory, Method, Task
+from certimdp.methods.papers import claims as published
+from certimdp.model.arrays import Floats, Ints
+from certimdp.model.errors import CertimdpError
+from certimdp.samples.samples import Samples
+
+LEAST_GROWTH, MOST_GROWTH = 1.05, 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class IntervalDetails(published.Claim):
+    """The method's own bound on the loss, by which it stops."""
+
+    bound: float
+
+
+@dataclass(frozen=True)
+class Interval(Method):
+    """Put a KL ball around each pair's frequencies, with the threshold of Jonsson et al. (2020).
+
+    That threshold needs `support`: the most outcomes, (next state, reward), that any pair has.
+    """
+
+    support: int
+
+    def __post_init__(self) -> None:
+        support: object = self.support
+        if isinstance(support, bool) or not isinstance(support, Integral) or int(support) < 1:
+            raise CertimdpError(f"support must be a whole number from 1 up, not {support!r}.")
+
+    def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:
+        self._check(samples)
+        pairs, bound = self._bracket(task, samples)
+        level = float(samples.counts.min())
+        finished = bound <= (task.epsilon or 0)
+        if not finished:  # The bound falls as 1 / sqrt(calls): go most of the way.
+            ratio = min(bound / task.epsilon, MOST_GROWTH) if task.epsilon else MOST_GROWTH
+            level = max(ceil(level * np.clip(ratio**1.5, LEAST_GROWTH, MOST_GROWTH)), 1)
+        claim = published.claim("The interval method's own bound", 1, finished)
+        return published.advice(task, samples, level, pairs, IntervalDetails(*claim, bound))
+
+    def radius(self, calls: Ints, nats: float) -> Floats:
+        """KL(frequencies || truth) stays below this at every n, but for a chance of exp(-nats)."""
+        free = self.support - 1
+        with np.errstate(divide="ignore"):
+            return (nats + free * (1 + np.log1p(calls / max(free, 1)))) / calls
+
+    def _bracket(self, task: Task, samples: Samples) -> tuple[Ints, float]:
+        """The empirical best policy, and the most that it can lose within the balls."""
+        frame, size = Frame.of(samples, task.criterion), samples.space.n_states
+        radius = self.radius(frame.calls, log(samples.space.n_pairs / task.delta))
+        balls, best = replace(frame.seen, radius=np.where(frame.known, 0, radius)), plug_in(frame)
+        top = ceiling(balls, frame.offsets, frame.gamma, best).bounds
+        losses = (top + policy_floor(balls, frame.gamma, best).bounds)[:size]
+        loss = losses.max() if task.start is None else task.start @ losses
+        return best.pairs[:size], float(np.clip(loss, 0, frame.units.horizon)) * frame.units.width
+
+    def _check(self, samples: Samples) -> None:
+        crowded = np.diff(samples.indptr) > self.support
+        crowded[samples.tally.pairs[samples.tally.pooled]] = True
+        if crowded.any():
+            raise CertimdpError(
+                f"At {samples.space.describe(int(crowded.argmax()))}, there are too many different "
+                f"outcomes for support={self.support}. Raise it, or use Adaptive(), which needs no "
+                "support and takes rewards with many values."
+            )

@@ -1,0 +1,1 @@
+"""Rows and arrays, checked and turned into a model."""

@@ -1,0 +1,1 @@
+"""The numbers that make a model easy or hard to learn."""

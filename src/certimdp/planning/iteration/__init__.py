@@ -1,0 +1,1 @@
+"""Sweeps, Krylov steps and factors, which every criterion's solver shares."""

@@ -1,0 +1,1 @@
+"""What the graph of a model decides, whatever the probabilities."""

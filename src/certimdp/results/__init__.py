@@ -1,0 +1,1 @@
+"""What `learn` and `certify` return, as data."""

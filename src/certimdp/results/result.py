@@ -1,0 +1,174 @@
+"""What `learn` and `certify` return."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from certimdp.certificate.certificate import Certificate
+from certimdp.methods.method import Task
+from certimdp.model.criteria import Learnable
+from certimdp.model.policy import ByState, Policy
+from certimdp.samples.samples import Samples
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class Status(StrEnum):
+    """Why a run ended. `Result.message` says what to change."""
+
+    CERTIFIED = "certified"
+    BUDGET = "budget"
+    INTERRUPTED = "interrupted"
+    STALLED = "stalled"
+    FINISHED = "finished"  # A method, or a log, had no more samples to give.
+    RUNNING = "running"
+
+
+@dataclass(frozen=True)
+class Round:
+    """The state of a run after one round of sampling."""
+
+    calls: int
+    loss_bound: float
+    forecast: float | None = None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """A policy and what is proved about it."""
+
+    task: Task
+    samples: Samples
+    certificate: Certificate
+    status: Status
+    message: str
+    history: tuple[Round, ...] = ()
+    method: str | None = None
+    details: Any = None
+
+    @property
+    def criterion(self) -> Learnable:
+        return self.task.criterion
+
+    @property
+    def epsilon(self) -> float | None:
+        return self.task.epsilon
+
+    @property
+    def delta(self) -> float:
+        return self.task.delta
+
+    @property
+    def policy(self) -> Policy:
+        """The action for each state."""
+        return Policy(self.samples.space, self.certificate.pairs)
+
+    @property
+    def loss_bound(self) -> float:
+        """With probability at least 1 - delta, no policy beats this one by more."""
+        return self.certificate.loss_bound
+
+    @property
+    def certified(self) -> bool:
+        """Whether an epsilon was given and the bound reached it."""
+        return self.epsilon is not None and self.loss_bound <= self.epsilon
+
+    @property
+    def value_bounds(self) -> ByState:
+        """For each state, (low, high) on this policy's value there, or on its gain."""
+        return ByState(self.samples.space, self.certificate.value_bounds)
+
+    @property
+    def calls(self) -> int:
+        return self.samples.calls
+
+    @cached_property
+    def estimated_loss(self) -> float:
+        """An estimate, not a proof: the loss is probably below this, barring rare outcomes."""
+        from certimdp.results.estimate import estimate_loss
+
+        return estimate_loss(self.task, self.samples, self.certificate)
+
+    @cached_property
+    def sample_next(self) -> dict[tuple[Any, Any], int]:
+        """More calls by (state, action) that would lower the bound most, largest first."""
+        from certimdp.methods.adaptive.adaptive import suggest
+
+        return suggest(self.task, self.samples, self.certificate)
+
+    @property
+    def start(self) -> dict[Any, float] | None:
+        """The start distribution that the loss is averaged over. None means the worst state."""
+        if (weights := self.task.start) is None:
+            return None
+        states = self.samples.space.states
+        return {states[i]: float(weights[i]) for i in np.flatnonzero(weights).tolist()}
+
+    @cached_property
+    def unseen(self) -> list[tuple[Any, Any]]:
+        """The (state, action) pairs with no sample, bar those declared as known exactly."""
+        unknown = self.samples.counts == 0
+        if knowledge := self.samples.problem.knowledge:
+            unknown &= np.diff(knowledge.exact.indptr) == 0
+        return [self.samples.space.labels(pair) for pair in np.flatnonzero(unknown).tolist()]
+
+    @property
+    def assumptions(self) -> tuple[str, ...]:
+        """Everything that the bound takes on the user's word, in sentences."""
+        from certimdp.report.wording import assumptions
+
+        return assumptions(self)
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the policy, the counts and the certificate, for `load` and `verify`."""
+        from certimdp.storage.saving import save
+
+        save(self, folder)
+
+    def report(self, path: str | PathLike[str] | None = None) -> str:
+        """One self-contained HTML page, also written to `path` if that is given."""
+        from certimdp.report.extras import needs_plots
+
+        with needs_plots():
+            from certimdp.report.page import page
+        html = page(self)
+        if path is not None:
+            Path(path).write_text(html, encoding="utf-8")
+        return html
+
+    def plot(self, panel: str | None = None, ax: "Axes | None" = None) -> "Figure":
+        """Draw "policy", "values", "bound" or "samples" with matplotlib; by default all four."""
+        from certimdp.report.extras import needs_plots
+
+        with needs_plots():
+            from certimdp.report.figures import plot
+        return plot(self, panel, ax)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row per state: `state`, `action`, `value_low`, `value_high` and `calls`."""
+        from certimdp.report.records import frame_of
+
+        return frame_of(self)
+
+    def _repr_html_(self) -> str:
+        from certimdp.report.notebook import fragment
+
+        return fragment(self)
+
+    def __str__(self) -> str:
+        from certimdp.report.summary import summary
+
+        return summary(self)
+
+    def __repr__(self) -> str:
+        from certimdp.report.wording import effort, verdict
+
+        return f"<Result. {verdict(self)}. {effort(self)}>"

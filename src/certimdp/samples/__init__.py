@@ -1,0 +1,1 @@
+"""Counts of outcomes: adding them, merging them, and the model that they suggest."""

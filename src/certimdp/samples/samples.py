@@ -1,0 +1,176 @@
+"""What has been seen of a problem."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+from zlib import crc32
+
+import numpy as np
+
+from certimdp.model.arrays import Ints, indptr_of, row_sums, rows_of
+from certimdp.model.contradictions import admit
+from certimdp.model.errors import CertimdpError
+from certimdp.model.mdp import MDP
+from certimdp.model.problem import Problem
+from certimdp.model.space import Space
+from certimdp.samples.batches import Owed
+from certimdp.samples.tally import Tally
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Samples:
+    """A problem and the counts of its outcomes. Immutable: adding to it gives a new one.
+
+    Attributes:
+        streams: Names of the sources of randomness behind the counts, such as "seed 7".
+        checks: Calls that only tested the simulator. They are paid for, but are not in the tally.
+        owed: If the samples stop at a failure of the simulator, the calls that failed.
+    """
+
+    problem: Problem
+    tally: Tally = field(default_factory=Tally.empty)
+    streams: frozenset[str] = frozenset()
+    checks: int = 0
+    owed: Owed | None = None
+
+    @property
+    def space(self) -> Space:
+        return self.problem.space
+
+    @cached_property
+    def indptr(self) -> Ints:
+        """Pair `i` owns the cells `indptr[i]:indptr[i + 1]` of the tally."""
+        return indptr_of(self.tally.pairs, self.space.n_pairs)
+
+    @cached_property
+    def counts(self) -> Ints:
+        """The calls at each pair."""
+        return row_sums(self.indptr, self.tally.counts)
+
+    @cached_property
+    def calls(self) -> int:
+        """The calls at all pairs together, and the checks."""
+        return total(self.counts) + self.checks
+
+    @cached_property
+    def sources(self) -> frozenset[str]:
+        """The streams. Counts from none, such as a log's, are named by their content."""
+        if self.streams or not len(self.tally.counts):
+            return self.streams
+        return frozenset({f"log {_content(self.space, self.tally):016x}"})
+
+    def add(self, *tallies: Tally) -> Self:
+        """These samples and more."""
+        return replace(self, tally=Tally.merge([self.tally, *tallies]))
+
+    def merge(self, other: "Samples") -> Self:
+        """These samples and an independent set from the same problem. Also written `a + b`."""
+        if shared := self.sources & other.sources:
+            raise CertimdpError(
+                f"Both sets of samples come from {min(shared)}, so they repeat each other and "
+                "would make a false certificate. Merge only runs with different seeds, or "
+                "continue one run with learn(samples=...)."
+            )
+        if self.owed and other.owed:
+            raise CertimdpError(
+                "Both sets of samples stop at a failure of the simulator, so together they would "
+                "understate the outcomes that made it fail. Continue one with learn first."
+            )
+        other = other.under(self.problem)
+        return replace(
+            self.add(other.tally),
+            problem=other.problem,
+            owed=self.owed or other.owed,
+            streams=self.sources | other.sources,
+            checks=self.checks + other.checks,
+        )
+
+    __add__ = merge
+
+    def under(self, problem: Problem) -> Self:
+        """The same samples, matched by label to `problem` and checked against it."""
+        if problem is self.problem:
+            return self
+        if self.problem.costs and not problem.costs:
+            problem = replace(problem, costs=True)
+        old, new, cells = self.space, problem.space, self.tally
+        owed = self.owed
+        if old != new:
+            pairs, successors = np.zeros(old.n_pairs, np.int64), np.full(old.end + 1, new.end)
+            try:
+                for pair in np.union1d(cells.pairs, owed.batches.pairs if owed else cells.pairs):
+                    pairs[pair] = new.pair(*old.labels(pair))
+                for state in np.unique(cells.successors[cells.successors < old.end]).tolist():
+                    successors[state] = new.state(old.states[state])
+            except CertimdpError as error:
+                raise CertimdpError(f"The samples are of another problem: {error}") from None
+            cells = replace(
+                cells, pairs=pairs[cells.pairs], successors=successors[cells.successors]
+            )
+            if owed:
+                owed = Owed(owed.key, replace(owed.batches, pairs=pairs[owed.batches.pairs]))
+        rewards = admit(problem, cells.pairs, cells.successors, cells.rewards)
+        _check_pooled(self.problem, problem, cells.select(cells.pooled))
+        tally = Tally.merge([replace(cells, rewards=rewards)])
+        return replace(self, problem=problem, tally=tally, streams=self.sources, owed=owed)
+
+    def model(self) -> MDP:
+        """The empirical model, with the pairs known exactly as they were declared.
+
+        A pair never seen stays where it is, with the middle of its reward range.
+        """
+        space, cells, knowledge = self.space, self.tally, self.problem.knowledge
+        parts, exact = [], np.zeros(space.n_pairs, bool)
+        middle = np.full(space.n_pairs, sum(self.problem.reward_range) / 2)
+        if knowledge is not None:
+            rows, middle = knowledge.exact, (knowledge.low + knowledge.high) / 2
+            exact, owners = np.diff(rows.indptr) > 0, rows_of(rows.indptr)
+            rewards = middle[owners] if rows.rewards is None else rows.rewards
+            parts.append((owners, rows.successors, rows.probabilities, rewards))
+            cells = cells.select(~exact[cells.pairs])
+        shares = cells.counts / self.counts[cells.pairs]
+        parts.append((cells.pairs, cells.successors, shares, cells.rewards))
+        unseen = np.flatnonzero((self.counts == 0) & ~exact)
+        parts.append((unseen, space.state_of[unseen], np.ones(len(unseen)), middle[unseen]))
+        mdp = MDP.from_entries(space, *map(np.concatenate, zip(*parts, strict=True)))
+        return replace(mdp, costs=self.problem.costs)
+
+    def __repr__(self) -> str:
+        return f"<Samples: {self.calls:,} calls at {self.space.n_pairs:,} pairs>"
+
+
+def total(calls: Ints) -> int:
+    """The exact sum, even past int64."""
+    return (int((calls >> 32).sum()) << 32) + int((calls & 0xFFFFFFFF).sum())
+
+
+def _content(space: Space, cells: Tally) -> int:
+    """A hash of the counts that depends neither on how labels are numbered nor on row order."""
+    states, actions = (
+        np.array([*(crc32(ascii(str(label)).encode()) for label in labels), 0])
+        for labels in (space.states, space.actions)
+    )
+    mixed = np.zeros(len(cells.pairs), np.uint64)
+    for column in (
+        states[space.state_of[cells.pairs]],
+        actions[space.action_ids[cells.pairs]],
+        states[cells.successors],
+        cells.rewards.view(np.int64) >> np.where(cells.pooled, 20, 0),  # A mean's last bits vary.
+        cells.counts,
+    ):
+        mixed = (mixed + column.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(29)
+    return int(mixed.sum())
+
+
+def _check_pooled(old: Problem, new: Problem, cells: Tally) -> None:
+    """Pooled cells hide their extreme rewards, but a spread too wide for the range still shows."""
+    low, high = new.reward_range
+    if low <= old.reward_range[0] and old.reward_range[1] <= high:
+        return
+    widest = (cells.rewards - low) * (high - cells.rewards) * cells.counts
+    if (wrong := cells.scatter > widest * (1 + 1e-9)).any():
+        raise CertimdpError(
+            f"At {new.space.describe(cells.pairs[wrong][0])}, the samples hold rewards outside "
+            f"the reward range ({low:g}, {high:g}). Widen reward_range."
+        )

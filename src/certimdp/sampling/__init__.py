@@ -1,1 +1,0 @@
-"""Simulators, the samples that they give, and the ways to run them."""

@@ -1,0 +1,1 @@
+"""Checks that a simulator's samples are independent."""

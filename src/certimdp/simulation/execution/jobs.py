@@ -1,0 +1,110 @@
+"""The work that one worker does at a time: some batches in, their counts out."""
+
+import threading
+from collections.abc import Collection
+from contextlib import nullcontext
+from dataclasses import dataclass
+from math import ceil
+from time import perf_counter
+from traceback import format_exception
+
+from certimdp.model.errors import CertimdpError
+from certimdp.samples.batches import Batches
+from certimdp.samples.tally import Tally
+from certimdp.simulation.checks.generators import (
+    UnsoundSimulator,
+    fixed_seed,
+    require_unused,
+    states_of,
+)
+from certimdp.simulation.checks.seeding import generators_made, marks_of
+from certimdp.simulation.execution.streams import (
+    borrowed_globals,
+    draw_globals,
+    reseed_globals,
+    stream,
+)
+from certimdp.simulation.failures import SimulatorError
+from certimdp.simulation.sources.source import Source
+
+SHORTEST_JOB, LONGEST_JOB = 0.01, 1.0  # Seconds.
+_ONE_THREAD = threading.Lock()
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """Batches whose streams begin with `key`.
+
+    Attributes:
+        own: The simulator's generators that it may draw from.
+        alone: It uses the global generators, so threads must take turns.
+    """
+
+    batches: Batches
+    key: tuple[int, ...]
+    own: Collection[str] = ()
+    alone: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Delivery:
+    """The loose cells of a job's first `batches` batches: all, unless `error` stopped it."""
+
+    cells: Tally
+    batches: int
+    seconds: float
+    error: BaseException | None = None
+
+
+def wave(left: int, width: int, seconds: float | None) -> list[int]:
+    """How many of the batches `left`, each of about `seconds`, to hand each of `width` workers.
+
+    Jobs are short enough for a checkpoint and long enough to be worth sending. Waves halve towards
+    the end, so that the workers finish together.
+    """
+    if not seconds:
+        return [1] * min(left, width)
+    share = ceil(left / width)
+    if width > 1 and share * seconds > LONGEST_JOB / 2:
+        share = ceil(share / 2)
+    share = max(1, min(share, int(LONGEST_JOB / seconds)), int(SHORTEST_JOB / seconds))
+    return [min(share, left - first) for first in range(0, min(left, share * width), share)]
+
+
+def run_job(source: Source, job: Job) -> Delivery:
+    """Draw the batches. Each is counted by itself, so how they are grouped changes no bit."""
+    drawn: list[Tally] = []
+    failure: BaseException | None = None
+    before = states_of(source.generators)
+    turn = _ONE_THREAD if job.alone else nullcontext()
+    with turn, borrowed_globals(), generators_made(4) as made:
+        start = perf_counter()
+        try:
+            for pairs, sizes, name in job.batches:
+                key = *job.key, *name
+                reseed_globals(*key)
+                rng = stream(*key)
+                made.clear()
+                drawn.append(source.draw(pairs, sizes, rng))
+                if source.streaks.repeats(int(pairs[0]), {*marks_of(made[:]), *draw_globals()}):
+                    raise fixed_seed(f"or after {source.problem.space.describe(pairs[0])}")
+        except UnsoundSimulator:
+            raise
+        except (CertimdpError, KeyboardInterrupt, SystemError) as error:
+            failure = error
+        seconds = perf_counter() - start
+    require_unused(before, states_of(source.generators), job.own)
+    return Delivery(Tally.join(drawn or [Tally.empty()]), len(drawn), seconds, failure)
+
+
+def is_interrupt(error: BaseException | None) -> bool:
+    """Whether Ctrl-C caused this. Compiled code turns it into an error of another kind."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__
+    return error is not None
+
+
+def keep_traceback(error: BaseException | None) -> None:
+    """Write the simulator's own traceback into a note, since a cause does not leave a worker."""
+    if isinstance(error, SimulatorError) and error.__cause__ is not None:
+        error.add_note("In the worker:\n" + "".join(format_exception(error.__cause__)))

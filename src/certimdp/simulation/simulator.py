@@ -1,0 +1,103 @@
+"""A decision problem that is known through a step function."""
+
+from collections.abc import Callable, Hashable, Iterable
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Unpack
+
+from certimdp.model.declarations import Declarations, problem_of
+from certimdp.model.errors import CertimdpError
+from certimdp.model.naming.labels import Labels
+from certimdp.model.problem import Problem
+from certimdp.model.space import Actions
+
+if TYPE_CHECKING:
+    from certimdp.simulation.sources.source import Source
+
+
+class Simulator:
+    """A step function, with the states, actions and reward range that it keeps to.
+
+    Args:
+        step: `step(state, action, rng)` returns `(next_state, reward)`, taking its randomness
+            from `rng`, a numpy Generator. A numba function is sampled in a compiled loop.
+        states: Every state, as hashable labels.
+        actions: The actions, or a function from a state to its actions.
+        reward_range: `(low, high)`, holding every reward that can ever occur.
+        episodic: `step` returns `(next_state, reward, terminated)`.
+        batch: `step(state, action, size, rng)` returns arrays of `size` outcomes.
+        batch_size: The calls in one batch, which is the least that a worker takes on and that a
+            checkpoint keeps. By default it grows with the run.
+        declarations: `successors`, `rewards` and `known`; see `Declarations`.
+    """
+
+    def __init__(
+        self,
+        step: Callable[..., Any],
+        *,
+        states: Iterable[Hashable],
+        actions: Actions,
+        reward_range: tuple[float, float],
+        episodic: bool = False,
+        batch: bool = False,
+        batch_size: int | None = None,
+        **declarations: Unpack[Declarations],
+    ) -> None:
+        if not callable(step):
+            raise CertimdpError(f"step must be a function step(state, action, rng), not {step!r}.")
+        self.step, self.batch = step, batch
+        self.batch_size = None if batch_size is None else whole("batch_size", batch_size, 1)
+        self.problem: Problem = problem_of(
+            states=states,
+            actions=actions,
+            reward_range=reward_range,
+            episodic=episodic,
+            **declarations,
+        )
+
+    @staticmethod
+    def from_gymnasium(env: Any, **options: Any) -> "Simulator":
+        """Step a Gymnasium environment whose state can be set, such as the toy-text ones.
+
+        `options` are `reward_range`, which is otherwise read from the environment's table, and
+        the declarations.
+        """
+        from certimdp.simulation.sources.gymnasium import simulator_of
+
+        return simulator_of(env, **options)
+
+    @property
+    def source(self) -> "Source":
+        """The fastest way to sample `step`."""
+        from certimdp.simulation.sources.compiled import CompiledSource
+        from certimdp.simulation.sources.plain import PlainSource
+        from certimdp.simulation.sources.vectorised import BatchSource
+
+        if self.batch:
+            return BatchSource(self.problem, self.step, self.batch_size)
+        kind = CompiledSource if CompiledSource.fits(self.step, self.problem.space) else PlainSource
+        return kind(self.problem, self.step, self.batch_size)
+
+    @property
+    def states(self) -> Labels:
+        return self.problem.space.states
+
+    @property
+    def reward_range(self) -> tuple[float, float]:
+        return self.problem.reward_range
+
+    @property
+    def episodic(self) -> bool:
+        return self.problem.episodic
+
+    def __repr__(self) -> str:
+        space = self.problem.space
+        return f"<Simulator: {space.n_states:,} states, {space.n_pairs:,} pairs>"
+
+
+def whole(name: str, value: object, least: int) -> int:
+    """`value` as an int, if it is a whole number from `least` up. 1e6 is one."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise CertimdpError(f"{name} must be a whole number from {least} up, not {value!r}.")
+    return int(value)

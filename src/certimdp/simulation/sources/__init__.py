@@ -1,0 +1,1 @@
+"""Where outcomes come from: each kind of step function, and a known model."""

@@ -1,0 +1,97 @@
+"""A known model as a simulator, at a cost that does not grow with the calls."""
+
+from dataclasses import dataclass, replace
+from hashlib import blake2b
+from typing import Any, Unpack
+
+import numpy as np
+
+from certimdp.model.arrays import Floats, Ints, entries_of, rows_of
+from certimdp.model.contradictions import admit
+from certimdp.model.declarations import Declarations, declare
+from certimdp.model.mdp import MDP
+from certimdp.model.outcomes import Outcomes
+from certimdp.samples.batches import Batches
+from certimdp.samples.tally import Tally
+from certimdp.simulation.simulator import Simulator
+from certimdp.simulation.sources.source import Source
+
+PAIRS_PER_BATCH = 2**16
+# numpy's binomial counts in float64, and squares a deviation in int64. That overflows at 6 standard
+# deviations of 1e18 draws, and at 64 of this many.
+MAX_DRAW = 2**53
+
+
+@dataclass(eq=False)
+class MultinomialSource(Source):
+    """Draws how often each outcome occurs, and never the single outcomes."""
+
+    rows: Outcomes
+    rewards: Floats
+
+    @property
+    def digest(self) -> str:
+        """The same for the same table."""
+        digest = blake2b(digest_size=8)
+        for column in self.rows.indptr, self.rows.successors, self.rows.probabilities, self.rewards:
+            digest.update(np.ascontiguousarray(column, float).data)
+        return digest.hexdigest()
+
+    def cut(self, request: Ints, counts: Ints) -> Batches:
+        return Batches.of_pairs(request, counts, PAIRS_PER_BATCH)
+
+    def draw(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> Tally:
+        starts, entries = entries_of(self.rows.indptr, pairs)
+        lengths, probabilities = np.diff(starts), self.rows.probabilities[entries]
+        counts = np.empty(len(entries), np.int64)
+        for length in np.unique(lengths):
+            alike = np.flatnonzero(lengths == length)
+            block = starts[alike, None] + np.arange(length)
+            chances = probabilities[block]
+            counts[block] = multinomial(rng, sizes[alike], chances / chances.sum(1, keepdims=True))
+        seen = np.flatnonzero(counts)
+        owners, entries = pairs[rows_of(starts)[seen]], entries[seen]
+        successors = self.rows.successors[entries].astype(np.int64)
+        rewards = admit(self.problem, owners, successors, self.rewards[entries])
+        return Tally.loose(owners, successors, rewards, counts[seen])
+
+    def step(self, state: Any, action: Any, rng: np.random.Generator) -> tuple[Any, ...]:
+        """One outcome by label. The next state of a termination is None."""
+        space = self.problem.space
+        cell = self.draw(np.array([space.pair(state, action)]), np.array([1]), rng)
+        ended = bool(cell.successors[0] == space.end)
+        outcome = None if ended else space.states[cell.successors[0]], float(cell.rewards[0])
+        return (*outcome, ended) if self.problem.episodic else outcome
+
+
+def multinomial(rng: np.random.Generator, sizes: Ints, chances: Floats) -> Ints:
+    """The counts of `sizes[k]` draws from each `chances[k]`, in parts that numpy draws well."""
+    if sizes.max() <= MAX_DRAW // 1024:  # A chance that is off by 2**-53 does not show.
+        return rng.multinomial(sizes, chances)
+    # numpy subtracts each chance from 1 in turn, which would blur a tiny one that came late.
+    order = np.argsort(chances, axis=1, kind="stable")
+    rising, counts = np.take_along_axis(chances, order, 1), np.zeros(chances.shape, np.int64)
+    for drawn in range(0, int(sizes.max()), MAX_DRAW):
+        rows = np.flatnonzero(sizes > drawn)
+        parts = np.minimum(sizes[rows] - drawn, MAX_DRAW)
+        counts[rows[:, None], order[rows]] += rng.multinomial(parts, rising[rows])
+    return counts
+
+
+class _ModelSimulator(Simulator):
+    def __init__(self, source: MultinomialSource) -> None:
+        self._source, self.problem, self.step = source, source.problem, source.step
+        self.batch, self.batch_size = False, None
+
+    @property
+    def source(self) -> Source:
+        return self._source
+
+
+def simulator_of(
+    mdp: MDP, reward_range: tuple[float, float] | None = None, **declarations: Unpack[Declarations]
+) -> Simulator:
+    """A simulator of `mdp`. A learner gets its samples and its reward range, never its table."""
+    limits = mdp.reward_range if reward_range is None else reward_range
+    problem = replace(declare(mdp.space, limits, mdp.episodic, **declarations), costs=mdp.costs)
+    return _ModelSimulator(MultinomialSource(problem, mdp.outcomes, mdp.outcome_rewards))

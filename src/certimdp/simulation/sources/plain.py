@@ -1,0 +1,82 @@
+"""Sampling a step function one call at a time."""
+
+from array import array
+from functools import cached_property
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from certimdp.model.arrays import Floats, Ints
+from certimdp.model.naming.labels import plain
+from certimdp.model.problem import Problem
+from certimdp.simulation.failures import (
+    complaint,
+    misshapen,
+    not_a_flag,
+    not_flags,
+    raised,
+    unlisted,
+)
+from certimdp.simulation.sources.source import StepSource
+
+
+class PlainSource(StepSource):
+    """`step(state, action, rng)` returns one outcome."""
+
+    @cached_property
+    def _labels(self) -> dict[int, tuple[Any, Any]]:
+        return {}
+
+    def outcomes(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
+        step, labels, returned = self.step, self._labels, []
+        for pair, size in zip(pairs.tolist(), sizes.tolist(), strict=True):
+            if pair not in labels:
+                labels[pair] = self.problem.space.labels(pair)
+            state, action = labels[pair]
+            try:
+                returned += [step(state, action, rng) for _ in repeat(None, size)]
+            except Exception as error:
+                raise raised(self.problem, pair, error) from error
+        return read_outcomes(self.problem, pairs, sizes, returned)
+
+
+def read_outcomes(
+    problem: Problem, pairs: Ints, sizes: Ints, returned: list[Any]
+) -> tuple[Ints, Floats]:
+    """The successor numbers and the rewards in `sizes[k]` return values at each `pairs[k]`."""
+    numbers, end = problem.space.states.positions, problem.space.end
+    try:
+        if problem.episodic:
+            found = [end if ended else numbers[state] for state, _, ended in returned]
+            flags = np.array([outcome[2] for outcome in returned])
+            if flags.ndim > 1 or not_flags(flags).any():
+                raise ValueError("terminated is not a flag")
+        else:
+            found = [numbers[state] for state, _ in returned]
+        rewards = [outcome[1] for outcome in returned]
+        return np.frombuffer(array("q", found), np.int64), np.frombuffer(array("d", rewards))
+    except (LookupError, TypeError, ValueError, OverflowError):
+        for pair, outcome in zip(pairs.repeat(sizes).tolist(), returned, strict=True):
+            _check(problem, pair, outcome)
+        raise
+
+
+def _check(problem: Problem, pair: int, outcome: Any) -> None:
+    """Say what is wrong with one outcome, if anything."""
+    try:
+        state, _, ended = outcome if problem.episodic else (*outcome, False)
+        reward = outcome[1]
+    except (LookupError, TypeError, ValueError):
+        raise misshapen(problem, pair, outcome) from None
+    if np.asarray(ended, object).ndim or not_flags(ended):
+        raise not_a_flag(problem, pair, plain(ended))
+    try:
+        ended or problem.space.states.positions[state]
+    except (KeyError, TypeError):
+        raise unlisted(problem, pair, plain(state)) from None
+    try:
+        array("d", [reward])
+    except (TypeError, ValueError, OverflowError):
+        text = f"returned the reward {reward!r:.200}. It must be a number."
+        raise complaint(problem, pair, text) from None

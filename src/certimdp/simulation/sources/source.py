@@ -1,0 +1,90 @@
+"""What every kind of simulator does for the loop: cut a request, and draw one batch."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property
+from math import ceil, isqrt
+from typing import Any, ClassVar
+
+import numpy as np
+
+from certimdp.model.arrays import Floats, Ints
+from certimdp.model.contradictions import admit
+from certimdp.model.problem import Problem
+from certimdp.samples.batches import Batches
+from certimdp.samples.samples import total
+from certimdp.samples.tally import Tally
+from certimdp.simulation.checks.reach import Reach
+from certimdp.simulation.checks.seeding import Streaks
+
+
+@dataclass(eq=False)
+class Source(ABC):
+    """Draws samples of `problem`. This is what travels to a worker."""
+
+    problem: Problem
+
+    @property
+    def generators(self) -> dict[str, Any]:
+        """The random generators that the simulator carries, by name."""
+        return {}
+
+    @cached_property
+    def streaks(self) -> Streaks:
+        """The seeds that this copy of the simulator has set in its latest batches."""
+        return Streaks()
+
+    @property
+    def digest(self) -> str:
+        """Where the simulator is pure data: a name for that data."""
+        return ""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy builds its own caches."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @abstractmethod
+    def cut(self, request: Ints, counts: Ints) -> Batches:
+        """The batches of `request`, or of its start. `counts` are the calls made before it."""
+
+    @abstractmethod
+    def draw(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> Tally:
+        """Loose cells from `sizes[k]` calls at each `pairs[k]`."""
+
+
+@dataclass(eq=False)
+class StepSource(Source):
+    """A source that runs the user's code.
+
+    A round has a multiple of `SPLIT` batches, to keep workers busy. Batches grow as the square
+    root of the round, so that both their overhead and the work that a kill can lose become
+    an ever smaller share.
+    """
+
+    SPLIT: ClassVar[int] = 64
+    GRAIN: ClassVar[int] = 2
+    LARGEST: ClassVar[int] = 2**12
+
+    step: Callable[..., Any]
+    batch_size: int | None = None
+
+    @cached_property
+    def generators(self) -> dict[str, Any]:
+        return Reach(self.step).generators
+
+    @abstractmethod
+    def outcomes(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
+        """The successor number and the reward of every call, in order."""
+
+    def cut(self, request: Ints, counts: Ints) -> Batches:
+        calls = total(request)
+        largest = min(self.GRAIN * isqrt(calls), self.LARGEST)
+        size = ceil(calls / (self.SPLIT * ceil(calls / (self.SPLIT * largest))))
+        return Batches.of_calls(request, counts, self.batch_size or size)
+
+    def draw(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> Tally:
+        successors, rewards = self.outcomes(pairs, sizes, rng)
+        owners = pairs.repeat(sizes) if len(pairs) > 1 else np.broadcast_to(pairs, len(rewards))
+        rewards = admit(self.problem, owners, successors, rewards)
+        return Tally.of_runs(pairs, sizes, successors, rewards, self.problem.space.end)

@@ -1,0 +1,217 @@
+"""A result as a folder, which later releases open and anyone can check. See docs/format.md."""
+
+import json
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import count
+from os import PathLike
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from certimdp._files import replacing
+from certimdp.certificate.certificate import PROOF, Certificate
+from certimdp.methods.method import Task
+from certimdp.model.errors import CertimdpError
+from certimdp.model.space import Space
+from certimdp.results.result import Result, Status
+from certimdp.samples.samples import Samples
+from certimdp.storage.archives import check_version, read_archive, reading, write_archive
+from certimdp.storage.labels import decode_label, encode_label, storable
+from certimdp.storage.plain_json import jsonable, members_of
+from certimdp.storage.policy_file import read_intervals, write_policy
+from certimdp.storage.schema import (
+    CRITERIA,
+    RECORDS,
+    VERSION,
+    put_together,
+    storable_task,
+    too_new,
+)
+
+COUNTS, WITNESS, POLICY, CLAIMS = "counts.npz", "witness.npz", "policy.csv", "certificate.json"
+REPORT = "report.html"
+
+_log = logging.getLogger("certimdp")  # Its warnings go to standard error, unless logging is set up.
+
+
+def save(result: Result, folder: str | PathLike[str]) -> None:
+    """Write the four files. Whatever they would destroy is first moved to a subfolder."""
+    folder, space = Path(folder), storable(result.samples.space)
+    claims = _claims(result)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        _make_room(folder, result, space)
+    except OSError as error:
+        raise CertimdpError(f"Cannot save in {folder}: {error.strerror}.") from error
+    write_archive(folder / COUNTS, samples=result.samples)
+    write_archive(folder / WITNESS, certificate=result.certificate)
+    write_policy(folder / POLICY, space, result.certificate)
+    with replacing(folder / CLAIMS) as draft:
+        draft.write_bytes(claims)
+
+
+def load(folder: str | PathLike[str]) -> Result:
+    """Open a saved result, taking its claims on trust. `verify` opens it and checks them."""
+    return _open(Path(folder))[0]
+
+
+def verify(saved: Result | str | PathLike[str]) -> Result:
+    """Recompute the bounds of a folder or a result from its counts and witnesses, with no solver.
+
+    Returns the result if the counts support all that it claims, and raises CertimdpError if not.
+    """
+    if isinstance(saved, Result):
+        return _checked(saved)
+    result = _as_stated(Path(saved))
+    with reading(Path(saved)):
+        return _checked(result)
+
+
+def _checked(result: Result) -> Result:
+    from certimdp.checker.check import check
+
+    if result.certificate.proof != PROOF:
+        raise too_new(f"the proof {result.certificate.proof!r}, so it cannot check it")
+    result.task.check(result.samples.problem)
+    check(result.samples, result.criterion, result.delta, result.task.start, result.certificate)
+    return result
+
+
+def _as_stated(folder: Path) -> Result:
+    """The result with the strongest claims that any of its files makes."""
+    result, claims = _open(folder)
+    if result.status is Status.CERTIFIED and not result.certified:
+        raise CertimdpError(f"{folder / CLAIMS} says certified, but its bound is above epsilon.")
+    for name in "certified", "calls":
+        if claims.get(name) != getattr(result, name):
+            raise CertimdpError(
+                f"{folder / CLAIMS} gives {name} as {claims.get(name)}, "
+                f"but by the rest of the folder it is {getattr(result, name)}."
+            )
+    bounds = read_intervals(folder / POLICY, result.samples.space, result.certificate.pairs)
+    low, high = result.certificate.value_bounds.T  # What `load` gives must hold as well.
+    bounds = np.c_[np.maximum(bounds[:, 0], low), np.minimum(bounds[:, 1], high)]
+    return replace(result, certificate=replace(result.certificate, value_bounds=bounds))
+
+
+def _claims(result: Result) -> bytes:
+    space, task = storable(result.samples.space), storable_task(result.task, result.samples.space)
+    start = None
+    if task.start is not None:
+        start = [
+            {"state": encode_label(space.states[i]), "probability": task.start[i]}
+            for i in np.flatnonzero(task.start).tolist()
+        ]
+    criterion = {key: encode_label(x) for key, x in members_of(task.criterion).items()}
+    stated = "certified", "loss_bound", "epsilon", "delta", "calls", "status", "message", "method"
+    claims = (
+        {"version": VERSION, "proof": result.certificate.proof, "criterion": criterion}
+        | {name: getattr(result, name) for name in stated}
+        | {"budget": task.budget, "seed": task.seed, "start": start}
+        | {"history": result.history, "details": result.details}
+    )
+    return f"{json.dumps(jsonable(claims), indent=1, allow_nan=False)}\n".encode()
+
+
+def _open(folder: Path) -> tuple[Result, dict[str, Any]]:
+    if not (folder / CLAIMS).exists():
+        advice = "Give the folder that --out or result.save wrote."
+        if any(folder.glob("checkpoint*.npz")):
+            advice = (
+                "It has the samples of a run that has not ended. Run the same command again to "
+                "finish, or get the result so far from Learner.open(folder).result()."
+            )
+        raise CertimdpError(f"{folder} holds no saved result: there is no {CLAIMS}. {advice}")
+    with reading(folder / CLAIMS):
+        claims = json.loads((folder / CLAIMS).read_bytes())
+        check_version(claims)
+    samples = _record(folder / COUNTS, "samples", Samples)
+    with reading(folder / COUNTS):
+        if len(samples.counts) != samples.space.n_pairs:
+            raise CertimdpError("It has counts for pairs that its problem lacks.")
+    certificate = _record(folder / WITNESS, "certificate", Certificate)
+    with reading(folder / WITNESS):
+        space, size = samples.space, samples.space.n_states
+        shapes = certificate.value_bounds.shape, certificate.doubt.shape
+        owners = space.state_of[certificate.pairs]
+        if shapes != ((size, 2), (space.n_pairs,)) or not np.array_equal(owners, np.arange(size)):
+            raise CertimdpError(f"This is no certificate for the problem in {COUNTS}.")
+    with reading(folder / CLAIMS):
+        history = tuple(put_together("Round", _numbers(x), RECORDS) for x in claims["history"])
+        details, proof = claims["details"], claims.get("proof", certificate.proof)
+        result = Result(
+            _task(claims, samples.space),
+            samples,
+            replace(certificate, loss_bound=float(claims["loss_bound"]), proof=proof),
+            Status(claims["status"]),
+            str(claims["message"]),
+            history,
+            claims["method"],
+            SimpleNamespace(**details) if isinstance(details, dict) else details,
+        )
+    return result, claims
+
+
+def _numbers(members: Mapping[str, Any]) -> dict[str, Any]:
+    """With "Infinity" as a number again."""
+    return {key: float(x) if isinstance(x, str) else x for key, x in members.items()}
+
+
+def _record(path: Path, name: str, cls: type) -> Any:
+    if not isinstance(record := read_archive(path).get(name), cls):
+        raise CertimdpError(f"{path} holds no {name}. Restore the file that was saved there.")
+    return record
+
+
+def _task(claims: Mapping[str, Any], space: Space) -> Task:
+    settings = {key: decode_label(value) for key, value in claims["criterion"].items()}
+    criterion = put_together(settings.pop("name"), settings, CRITERIA)
+    start = None
+    if claims["start"] is not None:
+        start = np.zeros(space.n_states)
+        for entry in claims["start"]:
+            start[space.state(decode_label(entry["state"]))] += entry["probability"]
+    epsilon, delta, budget, seed = (claims[key] for key in ("epsilon", "delta", "budget", "seed"))
+    return Task(criterion, epsilon, delta, budget, start, seed)
+
+
+def _make_room(folder: Path, result: Result, space: Space) -> None:
+    """An earlier stage of the same run is overwritten. Anything else is kept."""
+    names = COUNTS, WITNESS, POLICY, CLAIMS, REPORT
+    present = [folder / name for name in names if (folder / name).exists()]
+    if not present:
+        return
+    try:
+        earlier = _as_stated(folder)
+        criterion = storable_task(result.task, result.samples.space).criterion
+        same = earlier.criterion == criterion and earlier.samples.space == space
+    except CertimdpError:
+        same = False
+    if same and _covers(result.samples, earlier.samples):
+        if not (report := folder / REPORT).exists() or _shown(earlier) == _shown(result):
+            return
+        if not np.array_equal(earlier.samples.counts, result.samples.counts):
+            report.unlink()
+            _log.warning("Removed %s, which showed fewer samples.", report)
+            return
+    aside = next(path for i in count(1) if not (path := folder / f"earlier-{i}").exists())
+    aside.mkdir()
+    for path in present:
+        path.rename(aside / path.name)
+    _log.warning("Moved the earlier %s to %s.", ", ".join(path.name for path in present), aside)
+
+
+def _shown(result: Result) -> tuple[Any, ...]:
+    """What a report shows, beside the counts."""
+    return _claims(result), result.certificate.pairs.tolist(), result.assumptions
+
+
+def _covers(later: Samples, earlier: Samples) -> bool:
+    """Whether every outcome was seen at least as often in `later`."""
+    debts = replace(earlier.tally, counts=-earlier.tally.counts)
+    with np.errstate(all="ignore"):  # Only the counts of the difference mean anything.
+        return bool((later.add(debts).tally.counts >= 0).all())

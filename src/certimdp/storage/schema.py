@@ -1,0 +1,90 @@
+"""The names in saved files. docs/format.md describes them, and none may ever change.
+
+A line gives a record's name, its class and its members. `member=attribute` is for an attribute
+that is called otherwise. A new member needs a default in its class, for files that lack it.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from certimdp.certificate.certificate import Certificate, Witness
+from certimdp.methods.method import Task
+from certimdp.model.criteria import Average, Discounted, FiniteHorizon, Reachability, Total
+from certimdp.model.errors import CertimdpError
+from certimdp.model.outcomes import Outcomes
+from certimdp.model.problem import Knowledge, Problem, Support
+from certimdp.model.space import Space
+from certimdp.results.result import Round
+from certimdp.samples.batches import Batches, Owed
+from certimdp.samples.samples import Samples
+from certimdp.samples.tally import Tally
+from certimdp.storage.labels import storable
+
+VERSION = 2
+
+Schema = Mapping[str, tuple[type, str]]
+
+CRITERIA: Schema = {
+    "Discounted": (Discounted, "minimize gamma"),
+    "Average": (Average, "minimize"),
+    "Total": (Total, "minimize until return_range"),
+    "FiniteHorizon": (FiniteHorizon, "minimize steps discount terminal"),
+    "Reachability": (Reachability, "minimize target avoid"),
+}
+STATE_SETS = {"until", "target", "avoid"}  # The attributes of criteria that hold states.
+
+RECORDS: Schema = {
+    **CRITERIA,
+    "Samples": (Samples, "problem tally streams checks owed"),
+    "Problem": (Problem, "space reward_range episodic knowledge listed notes costs"),
+    "Space": (Space, "states actions offsets action_ids"),
+    "Knowledge": (Knowledge, "low high support exact statements"),
+    "Support": (Support, "indptr successors low high"),
+    "Outcomes": (Outcomes, "indptr successors probabilities rewards"),
+    "Tally": (Tally, "pairs successors rewards counts scatter pooled"),
+    "Owed": (Owed, "key batches"),
+    "Batches": (Batches, "indptr pairs sizes names"),
+    "Certificate": (Certificate, "pairs loss_bound value_bounds doubt cut_off witness proof"),
+    "Witness": (Witness, "split upper lower policy_upper errors regret"),
+    "Task": (Task, "criterion epsilon delta budget start seed"),
+    "Round": (Round, "calls loss_bound forecast"),
+}
+
+
+def attributes(members: str) -> dict[str, str]:
+    """The attribute behind each member of a line."""
+    return {word.split("=")[0]: word.split("=")[-1] for word in members.split()}
+
+
+def take_apart(value: Any, schema: Schema) -> tuple[str, dict[str, Any]] | None:
+    """The name and the members of a record, or None if `value` is not one of `schema`."""
+    for name, (cls, members) in schema.items():
+        if type(value) is cls:
+            return name, {key: getattr(value, own) for key, own in attributes(members).items()}
+    return None
+
+
+def put_together(name: str, members: Mapping[str, Any], schema: Schema) -> Any:
+    """The inverse of `take_apart`. An unknown name may change the meaning, so it is refused."""
+    if name not in schema:
+        raise too_new(f"the record {name!r}")
+    cls, own = schema[name][0], attributes(schema[name][1])
+    if unknown := members.keys() - own.keys():
+        raise too_new(f"the member {min(unknown)!r} of {name}")
+    return cls(**{own[key]: value for key, value in members.items()})
+
+
+def too_new(what: str) -> CertimdpError:
+    """The refusal of what only a later release can have written."""
+    return CertimdpError(f"This certimdp does not know {what}. Upgrade certimdp.")
+
+
+def storable_task(task: Task, space: Space) -> Task:
+    """`task` with the states that its criterion names as they will be read back."""
+    sets: dict[str, Any] = {
+        name: tuple(map(storable(space).states.__getitem__, map(space.state, states)))
+        for name in STATE_SETS
+        if not isinstance(states := getattr(task.criterion, name, None), str | None)
+    }
+    return replace(task, criterion=replace(task.criterion, **sets)) if sets else task
