@@ -40,6 +40,7 @@ def test_continuous_outcomes_with_memory_a_trend_or_a_weekly_pattern(rng):
     memory = noise + np.roll(noise, 1)
     assert find_dependence(pairs, {"x": memory}, {"last": np.roll(memory, 1)}).cause.name == "last"
     assert find_dependence(pairs, {"x": noise + np.linspace(0, 2, 700)}).cause is None
+    assert find_dependence(pairs, {"x": np.sort(noise)}).cause is None
     weekly = find_dependence(pairs, {"x": noise + 2 * (day == 5)}, {"day": day})
     assert weekly.cause == Event("day", 5, False)
     assert "when the day is 'S'" in weekly.words({"day": "MTWTFSS"})

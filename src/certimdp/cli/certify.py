@@ -19,11 +19,11 @@ def _declaration(flag: str, metavar: str | None, help: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=help, rich_help_panel="What you declare")
 
 
-Log = Annotated[
-    Path,
+Logs = Annotated[
+    list[Path],
     typer.Argument(
-        metavar="LOG",
-        help="A table of state, action, reward, and next_state or episode; or a saved result.",
+        metavar="LOG...",
+        help="Tables of state, action, reward, and next_state or episode; or a saved result.",
     ),
 ]
 RewardRange = Annotated[
@@ -43,6 +43,9 @@ Pairs = Annotated[
 Episodic = Annotated[
     bool, _declaration("--episodic", None, "The process can terminate, even if the log never does.")
 ]
+Separate = Annotated[
+    bool, _declaration("--separate", None, "Each file has its own runs, even if their ids recur.")
+]
 PolicyFile = Annotated[
     Path | None,
     typer.Option("--policy", metavar="FILE", help="Certify this table of state and action."),
@@ -50,7 +53,7 @@ PolicyFile = Annotated[
 
 
 def certify(
-    log: Log,
+    logs: Logs,
     discount: options.Discount = None,
     average: options.AverageFlag = False,
     minimize: options.Minimize = False,
@@ -60,6 +63,7 @@ def certify(
     actions: Actions = None,
     pairs: Pairs = None,
     episodic: Episodic = False,
+    separate: Separate = False,
     policy: PolicyFile = None,
     epsilon: options.Epsilon = None,
     delta: options.Delta = 0.05,
@@ -77,9 +81,11 @@ def certify(
     from certimdp.learning.certify import certify as certify_samples
     from certimdp.storage.saving import load
 
-    if not log.is_dir():
+    log = next((path for path in logs if path.is_dir()), None)
+    if log is None:
         samples = read_samples(
-            log,
+            logs,
+            separate=separate,
             reward_range=reward_range,
             **declared_space(states, actions, pairs, encoding),
             episodic=episodic or None,
@@ -87,10 +93,10 @@ def certify(
             sheet=sheet,
             encoding=encoding,
         )
-    elif any((reward_range, states, actions, pairs, episodic, column, sheet)):
+    elif any((logs[1:], separate, reward_range, states, actions, pairs, episodic, column, sheet)):
         raise CertimdpError(
             f"{log} is a folder, and a saved result holds its own declarations. "
-            "Leave out the options that describe a log."
+            "Give it alone, without the options that describe a log."
         )
     else:
         samples = load(log).samples

@@ -54,7 +54,7 @@ class Dependence:
 
     def words(self, labels: Mapping[str, Sequence[Any]] | None = None, place: str = "") -> str:
         """The evidence, given the `labels` of numbered columns and a name for the row."""
-        first, second = (f"{k:,} of {n:,} times" for k, n in (self.inside, self.outside))
+        first, second = (f"in {k:,} of {n:,} rows" for k, n in (self.inside, self.outside))
         if self.cause is None:
             rates = f"{first} before {place or f'row {self.row:,}'}, but {second} from there on"
         else:

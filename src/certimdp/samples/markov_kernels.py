@@ -11,7 +11,7 @@ from certimdp.model.arrays import Floats, Ints
 
 VALUES = 12  # Of each column, this many distinct values at a pair give events.
 SPLITS = 32  # The most places at which a pair's rows are split into earlier and later.
-ROOM = max(2 * VALUES, SPLITS)
+ROOM = max(2 * VALUES + 1, SPLITS)
 
 Bits = NDArray[np.uint64]
 
@@ -78,7 +78,11 @@ def _mark(bits: Bits, column: Floats, value: float, above: bool, start: int) -> 
 
 @kernel()
 def _events(column: Floats, bits: Bits, about: Ints, prices: Floats) -> int:
-    """Being equal to, or above, each of the first distinct values, once that value has come."""
+    """Being equal to, or above, each of the first distinct values, once that value has come.
+
+    A steep trend leaves those behind. So the last event is being above a value from the middle, in
+    any row, at the price of naming that value among all floats.
+    """
     seen, count = np.empty(VALUES), 0
     for row in range(len(column)):
         new = column[row] == column[row]
@@ -93,7 +97,13 @@ def _events(column: Floats, bits: Bits, about: Ints, prices: Floats) -> int:
             count += 1
             if count == VALUES:
                 break
-    return 2 * count
+    middle = len(column) // 2
+    while middle < len(column) - 1 and column[middle] != column[middle]:
+        middle += 1
+    _mark(bits[2 * count], column, column[middle], True, 0)
+    about[2 * count, 0], about[2 * count, 1] = middle, 1
+    prices[2 * count] = 64 * log(2) + log(VALUES + 1)
+    return 2 * count + 1
 
 
 @kernel()
@@ -124,7 +134,7 @@ def _common(first: Bits, second: Bits) -> int:
         x -= (x >> np.uint64(1)) & np.uint64(0x5555555555555555)
         x = (x & twos) + (x >> np.uint64(2) & twos)
         x = (x + (x >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-        total += np.int64(x * np.uint64(0x0101010101010101) >> np.uint64(56))
+        total += int(np.int64(x * np.uint64(0x0101010101010101) >> np.uint64(56)))
     return total
 
 

@@ -14,6 +14,7 @@ from certimdp.model.mdp import MDP
 from certimdp.model.problem import Problem
 from certimdp.model.space import Space
 from certimdp.samples.batches import Owed
+from certimdp.samples.spans import Spans, joined
 from certimdp.samples.tally import Tally
 
 
@@ -25,6 +26,8 @@ class Samples:
         streams: Names of the sources of randomness behind the counts, such as "seed 7".
         checks: Calls that only tested the simulator. They are paid for, but are not in the tally.
         owed: If the samples stop at a failure of the simulator, the calls that failed.
+        cut: Whether they are from a log that lost rows for want of a next state.
+        spans: The steps or times of the episodes that their logs held.
     """
 
     problem: Problem
@@ -32,6 +35,8 @@ class Samples:
     streams: frozenset[str] = frozenset()
     checks: int = 0
     owed: Owed | None = None
+    cut: bool = False
+    spans: Spans | None = None
 
     @property
     def space(self) -> Space:
@@ -76,16 +81,37 @@ class Samples:
                 "Both sets of samples stop at a failure of the simulator, so together they would "
                 "understate the outcomes that made it fail. Continue one with learn first."
             )
+        for samples in self, other:
+            samples.require_extendable(self.problem.episodic or other.problem.episodic)
+        spans = joined(self.spans, other.spans)
+        notes = tuple(dict.fromkeys(self.problem.notes + other.problem.notes))
         other = other.under(self.problem)
         return replace(
             self.add(other.tally),
-            problem=other.problem,
+            problem=replace(other.problem, notes=notes),
+            cut=self.cut or other.cut,
+            spans=spans,
             owed=self.owed or other.owed,
             streams=self.sources | other.sources,
             checks=self.checks + other.checks,
         )
 
     __add__ = merge
+
+    def require_extendable(self, episodic: bool) -> None:
+        """A cut log stops just before a row that did not terminate, which more samples would skip.
+
+        Folders of format 1 record the cut only in a note.
+        """
+        noted = any(note.startswith("Rows with no next state") for note in self.problem.notes)
+        if episodic and (self.cut or noted):
+            raise CertimdpError(
+                "These samples are from a log whose episodes were cut short with no next state. "
+                "Only rows that did not terminate were lost, so adding more samples would "
+                "overstate the chance to terminate. Read several logs as one, with "
+                "read_samples([first, second]); or log each episode's last state, as a next_state "
+                "or in a row with no action."
+            )
 
     def under(self, problem: Problem) -> Self:
         """The same samples, matched by label to `problem` and checked against it."""

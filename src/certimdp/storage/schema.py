@@ -18,6 +18,7 @@ from certimdp.model.space import Space
 from certimdp.results.result import Round
 from certimdp.samples.batches import Batches, Owed
 from certimdp.samples.samples import Samples
+from certimdp.samples.spans import Spans
 from certimdp.samples.tally import Tally
 from certimdp.storage.labels import storable
 
@@ -36,7 +37,8 @@ STATE_SETS = {"until", "target", "avoid"}  # The attributes of criteria that hol
 
 RECORDS: Schema = {
     **CRITERIA,
-    "Samples": (Samples, "problem tally streams checks owed"),
+    "Samples": (Samples, "problem tally streams checks owed cut spans"),
+    "Spans": (Spans, "episodes first last"),
     "Problem": (Problem, "space reward_range episodic knowledge listed notes costs"),
     "Space": (Space, "states actions offsets action_ids"),
     "Knowledge": (Knowledge, "low high support exact statements"),

@@ -1,13 +1,20 @@
 """Reading a log of transitions as samples."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from os.path import realpath
 from typing import Any, Unpack
 
 import numpy as np
+import pandas as pd
 
-from certimdp.formats.logs.rows import Rows
-from certimdp.formats.logs.space import Numbered, number_rows
+from certimdp.formats.logs.checks import check_markov, refuse_hidden_order
+from certimdp.formats.logs.order import Order, arrange
+from certimdp.formats.logs.rows import Rows, stand_alone
+from certimdp.formats.logs.space import number_rows
+from certimdp.formats.logs.table import Log
+from certimdp.formats.logs.times import TIME_ROLES, LogColumns
 from certimdp.formats.tables.coding import side_by_side
 from certimdp.formats.tables.columns import Columns, Names, how_to_name
 from certimdp.formats.tables.table import Source, Table, read_table
@@ -22,20 +29,24 @@ from certimdp.samples.samples import Samples
 from certimdp.samples.tally import Tally
 
 REQUIRED = ("state", "action", "reward")
-OPTIONAL = ("next_state", "terminated", "truncated", "done", "episode", "step")
+OPTIONAL = ("next_state", "terminated", "truncated", "done", "episode", "step", *TIME_ROLES)
 WEIGHTS = ("count", "probability")
 MAX_COUNT = 2**53
 BLOCK = 2**20  # The fewest rows that a thread counts at once.
+NOTHING_HIDDEN = (
+    "Whoever chose the log's actions saw nothing beyond the state that bears on the outcome."
+)
 
 
 def read_samples(
-    path: Source,
+    path: Source | Sequence[Source],
     *,
     reward_range: tuple[float, float] | None = None,
     states: Iterable[Hashable] | None = None,
     actions: Actions | None = None,
     episodic: bool | None = None,
     like: Any = None,
+    separate: bool = False,
     columns: Names | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
@@ -44,14 +55,17 @@ def read_samples(
     """Read a log: a table with the columns state, action and reward.
 
     The next state is in a column next_state, or else in the episode's next row. The columns
-    terminated, truncated, episode and step say where episodes end. docs/files.md has the rules.
+    terminated, truncated, episode, step and time say how rows follow one another. A log whose
+    outcomes drift, or depend on the step before, is refused. docs/logs.md has the rules.
 
     Args:
+        path: A file or a DataFrame, or a list of them, which are read as one log.
         reward_range: The least and the greatest reward possible, which a log cannot show.
         states, actions: As for a `Simulator`. By default, the states are those that the log shows,
             and every action that it shows is possible in every state.
         episodic: Whether the process can terminate. By default, whether it does in the log.
         like: A simulator, a model or samples, to take all of the above from.
+        separate: Each table holds runs of its own, even if their episode ids or times recur.
         columns, sheet, encoding: As for `read_mdp`.
         declarations: What else is known, as for a `Simulator`.
     """
@@ -66,9 +80,16 @@ def read_samples(
             "--reward-range LOW HIGH (reward_range=)."
         )
     names = columns or {}
-    wanted = Columns(REQUIRED, OPTIONAL + WEIGHTS, names)
-    table = read_table(path, wanted, sheet=sheet, encoding=encoding)
-    rows = Rows.of(table, names)
+    sources = _sources(path)
+    read = partial(_read, sources, sheet=sheet, encoding=encoding)
+    whole = read(LogColumns(REQUIRED, OPTIONAL + WEIGHTS, names))
+    if "count" in whole and stand_alone(whole):
+        order = Order(whole, slice(None), np.zeros(len(whole) - 1, bool), slice(None))
+    else:
+        order = arrange(whole, names, not stand_alone(whole), separate)
+    table, rows = order.log, Rows.of(order, names)
+    if order.keys is None and "next_state" not in table and "time" not in names:
+        refuse_hidden_order(order, names, read)
     numbered = number_rows(
         table,
         problem.space if problem else states,
@@ -85,10 +106,44 @@ def read_samples(
         )
     _check_terminations(table, rows.terminated, problem.episodic)
 
+    successors = numbered.successors
+    if successors is None:
+        assert rows.episodes is not None
+        successors = rows.episodes.ahead(numbered.states)
+    successors[rows.terminated] = problem.space.end
     kept, omissions = rows.usable(numbered.pairs, problem.episodic)
-    tally = _count(table, names, problem, rows, numbered, kept)
-    notes = *problem.notes, *numbered.notes, *_how_read(table), *omissions
-    return Samples(replace(problem, notes=notes, costs=problem.costs or table.costs), tally)
+    tally = _count(table, names, problem, rows, numbered.pairs, successors, kept)
+    if "count" not in table:
+        check_markov(order, rows, problem.space, numbered.states, numbered.pairs, successors)
+    notes = *problem.notes, NOTHING_HIDDEN, *numbered.notes, *_how_read(whole, order), *omissions
+    problem = replace(problem, notes=notes, costs=problem.costs or table.costs)
+    return Samples(problem, tally, cut=bool(omissions), spans=order.spans)
+
+
+def _sources(path: Any) -> list[Source]:
+    single = isinstance(path, str | bytes | pd.DataFrame) or not isinstance(path, Iterable)
+    sources, seen = [path] if single or hasattr(path, "read") else list(path), set()
+    if not sources:
+        raise CertimdpError("The list of the log's tables is empty.")
+    for number, source in enumerate(sources, 1):
+        named = isinstance(source, str) or hasattr(source, "__fspath__")
+        if (key := realpath(source) if named else id(source)) in seen:
+            raise CertimdpError(f"{source if named else f'Table {number}'} is given twice.")
+        seen.add(key)
+    return sources
+
+
+def _read(sources: list[Source], columns: Columns, sheet: str | None, encoding: str | None) -> Log:
+    parts = []
+    for number, source in enumerate(sources, 1):
+        frames = len(sources) > 1 and isinstance(source, pd.DataFrame)
+        try:
+            parts.append(read_table(source, columns, sheet=sheet, encoding=encoding))
+        except CertimdpError as error:
+            raise CertimdpError(f"Table {number}: {error}") if frames else error from None
+        if frames:
+            parts[-1].name = f"Table {number}"
+    return Log(parts, columns.optional)
 
 
 def _count(
@@ -96,16 +151,12 @@ def _count(
     names: Names,
     problem: Problem,
     rows: Rows,
-    numbered: Numbered,
+    pairs: Ints,
+    successors: Ints,
     kept: Bools | slice,
 ) -> Tally:
     """The tally of the `kept` rows, each checked against the declarations."""
-    successors = numbered.successors
-    if successors is None:
-        assert rows.episodes is not None
-        successors = rows.episodes.ahead(numbered.states)
-    successors[rows.terminated] = problem.space.end
-    pairs, successors = numbered.pairs[kept], successors[kept]
+    pairs, successors = pairs[kept], successors[kept]
     if not len(pairs):
         raise CertimdpError(f"{table.name} has no row whose next state is known.")
     _refuse_model(table, pairs, kept)
@@ -121,9 +172,13 @@ def _count(
     return Tally.merge(tallies)
 
 
-def _how_read(table: Table) -> Iterator[str]:
+def _how_read(whole: Log, order: Order) -> Iterator[str]:
+    table = order.log
+    if repeats := len(whole) - len(table):
+        yield f"Rows that repeat an earlier one's {order.key} were counted once: {repeats:,}."
     if "next_state" not in table:
-        yield "Each row's next state was taken from the following row of its episode."
+        how = f"by the column of the {order.key}" if order.key else "as the rows were filed"
+        yield f"Each row's next state was taken from the following row of its episode, {how}."
     if table.unused:
         yield f"These columns of the log were ignored: {', '.join(table.unused[:10])}."
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from certimdp.formats.logs.episodes import Episodes, endings, require_boundaries
+from certimdp.formats.logs.order import Order
 from certimdp.formats.tables.columns import Names
 from certimdp.formats.tables.table import Table
 from certimdp.model.arrays import Bools, Ints
@@ -12,26 +13,26 @@ from certimdp.model.arrays import Bools, Ints
 
 @dataclass(frozen=True)
 class Rows:
-    """Which rows were in a state, acted there, terminated, and have a known outcome."""
+    """Which rows were in a state, acted there, ended an episode, and have a known outcome."""
 
     visited: Bools
     acted: Bools
     terminated: Bools
+    truncated: Bools
     complete: Bools
     episodes: Episodes | None
 
     @classmethod
-    def of(cls, table: Table, names: Names) -> "Rows":
-        if table.ends_in_totals:
-            raise table.error(len(table) - 1, "this looks like a row of totals. Remove it.")
+    def of(cls, order: Order, names: Names) -> "Rows":
+        table = order.log
         terminated, truncated = endings(table)
         acted = ~table.blank("action")
         logged = ~table.blank("next_state") if "next_state" in table else None
         if logged is None:
-            require_boundaries(table, terminated | truncated | ~acted, "episode" in names)
+            require_boundaries(order, terminated | truncated | ~acted, "episode" in names)
         elif (logged | terminated).all() and acted.all():
-            return cls(acted, acted, terminated, acted, None)
-        episodes = Episodes.of(table, terminated, truncated)
+            return cls(acted, acted, terminated, truncated, acted, None)
+        episodes = Episodes.of(order, terminated, truncated)
         # A row with no action holds an episode's last state, and may carry its termination.
         terminated = terminated | (episodes.continues & episodes.ahead(terminated & ~acted))
         complete = terminated | (episodes.continues if logged is None else logged)
@@ -47,7 +48,8 @@ class Rows:
         if not acted.all():
             _refuse_rewards_without_action(table, ~acted)
         arrived = episodes.behind(~terminated & episodes.continues) & (logged is None)
-        return cls(acted | arrived, acted, terminated & acted, complete & acted, episodes)
+        terminated, complete = terminated & acted, complete & acted
+        return cls(acted | arrived, acted, terminated, truncated, complete, episodes)
 
     def usable(self, pairs: Ints, episodic: bool) -> tuple[Bools | slice, tuple[str, ...]]:
         """The rows that can be counted without bias, and what to say of the others."""
@@ -74,6 +76,14 @@ class Rows:
             "The episodes are independent: the policy that wrote the log did not learn from one "
             "to the next. Logging each episode's last state would remove this assumption.",
         )
+
+
+def stand_alone(table: Table) -> bool:
+    """Whether each row is a whole transition, so that counting them needs no order."""
+    if "next_state" not in table or table.blank("action").any():
+        return False
+    blank = table.blank("next_state")
+    return not (blank.any() and (blank & ~endings(table)[0]).any())
 
 
 def _refuse_rewards_without_action(table: Table, idle: Bools) -> None:

@@ -30,6 +30,11 @@ ALIASES = {
     "done": ("is_done",),
     "episode": ("episode_id", "trajectory", "trajectory_id"),
     "step": ("timestep", "period", "t"),
+    "timestamp": (
+        *("datetime", "ts", "created_at", "logged_at", "recorded_at", "event_time", "time_utc"),
+        *("timestamp_utc", "timestamp_ms", "unix_time", "epoch_ms", "epoch_seconds"),
+    ),
+    "time": ("time_of_day", "clock"),
     "model": ("idoutcome", "model_id"),
 }
 # Words that mean the state and the next state only if both are there, and no better names are.

@@ -1,0 +1,119 @@
+"""Which neighbouring rows of a log are one step apart."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certimdp.formats.logs.table import Log
+from certimdp.formats.logs.times import DAY, Times
+from certimdp.formats.tables.columns import how_to_name
+from certimdp.model.arrays import Bools, Floats, Ints
+
+MAX_GAP_SHARE = 0.02
+
+
+def by_steps(log: Log, rows: Ints | slice, steps: Floats, linked: Bools, needed: bool) -> Bools:
+    """Whole steps count the rows, so a longer stride than the least means that rows are missing."""
+    strides = np.diff(steps[rows])
+    linked = _within_reach(log, rows, strides, linked)
+    if not (linked & (strides != 1)).any() or (steps != np.floor(steps)).any():
+        return linked
+    gaps = linked & (strides > strides[linked].min())
+    if needed and _often(gaps, linked):
+        raise log.error(
+            row_at(log, rows, gaps.argmax() + 1),
+            "the steps jump here, and often. If rows are missing, give each unbroken run its "
+            "own episode id; if these are only times, ignore them with --column step=.",
+        )
+    return linked & ~gaps
+
+
+def by_times(log: Log, rows: Ints | slice, times: Times, linked: Bools) -> Bools:
+    """If most rows keep one pace, a longer stride means that rows are missing."""
+    values = times.values[rows]
+    strides = np.diff(values)
+    if linked.any() and times.dated and abs(np.median(strides[linked]) - DAY) < 1:
+        days = ((values - values.min() % DAY + DAY / 2) // DAY).astype("datetime64[D]")
+        if np.is_busday(days).all():
+            strides = np.busday_count(days[:-1], days[1:]).astype(float)
+    linked = _within_reach(log, rows, strides, linked)
+    pace = np.median(strides[linked]) if linked.any() else 0
+    if 2 * (linked & (abs(strides - pace) < pace / 8)).sum() <= linked.sum():
+        return linked
+    gaps = linked & (strides > 1.5 * pace)
+    if "next_state" not in log and _often(gaps, linked):
+        raise log.error(
+            row_at(log, rows, gaps.argmax() + 1),
+            f"the {times.role} jumps here, and often, though most rows keep one pace. If rows are "
+            "missing, give each unbroken run its own episode id. If none are, add a column "
+            "`step`, or take the rows as they stand with --column time=.",
+        )
+    return linked & ~gaps
+
+
+def by_position(
+    log: Log, ids: Ints, labels: list[Any], steps: Floats | None, needed: bool
+) -> tuple[Ints | slice, Bools]:
+    """The rows as they are filed, where a step that falls starts a new episode."""
+    rows: Ints | slice = slice(None)
+    if steps is not None:
+        if np.sign(np.diff(steps)).sum() < 0:
+            rows = np.lexsort((-np.arange(len(log)), log.files))  # Each table is newest first.
+        strides, same = np.diff(steps[rows]), unchanged(ids[rows])
+        # Episodes of one row repeat the first step.
+        if needed and (twice := same & (strides == 0) & (steps[rows][1:] > steps.min())).any():
+            row = row_at(log, rows, twice.argmax() + 1)
+            raise log.error(
+                row,
+                f"step {log.cell('step', row)} comes twice in one episode. Remove the duplicate, "
+                f"or give each episode its own id in a column and {how_to_name('episode')}.",
+            )
+        if needed and not (strides > 0).any():
+            raise log.error(0, "the steps never rise. Put the rows in the order of time.")
+        return rows, by_steps(log, rows, steps, same & (strides > 0), needed)
+    if (ids[1:] < ids[:-1]).any():
+        rows = _interleaved(log, ids, needed)
+    numbered = len(labels) > 2 and all(isinstance(label, int) for label in labels)
+    if "next_state" not in log and numbered and labels == sorted(labels, reverse=True):
+        raise log.error(
+            int((ids == 1).argmax()),
+            "the episodes count down, so the rows may be newest first. Add a column `step` or "
+            "`time`, or put the oldest episode and row first.",
+        )
+    linked = unchanged(ids[rows])
+    return rows, linked & unchanged(log.files[rows]) if len(log.parts) > 1 else linked
+
+
+def unchanged(values: NDArray[Any]) -> Bools:
+    return values[1:] == values[:-1]
+
+
+def row_at(log: Log, rows: Ints | slice, position: np.intp) -> int:
+    return int(np.arange(len(log))[rows][position])
+
+
+def _often(gaps: Bools, linked: Bools) -> bool:
+    return bool(gaps.sum() > 1 + MAX_GAP_SHARE * linked.sum())
+
+
+def _within_reach(log: Log, rows: Ints | slice, strides: Floats, linked: Bools) -> Bools:
+    """One table runs on into another only by a stride that also occurs inside a table."""
+    if len(log.parts) == 1 or not (inside := linked & unchanged(log.files[rows])).any():
+        return linked
+    return linked & (strides <= strides[inside].max())
+
+
+def _interleaved(log: Log, ids: Ints, needed: bool) -> Ints:
+    """The order of episodes whose rows take turns, as those of parallel runs do."""
+    rows = np.argsort(ids, kind="stable")
+    same = unchanged(ids[rows])
+    jumps = same & (np.diff(rows) > 1)
+    if 2 * jumps.sum() <= same.sum() and (needed or jumps.sum() <= 0.25 * same.sum()):
+        row = int(rows[jumps.argmax() + 1])
+        raise log.error(
+            row,
+            f"episode {log.cell('episode', row)!r} resumes here, or another has the same id. "
+            "Give each episode its own id, and keep its rows together or add a column `step`.",
+        )
+    return rows
