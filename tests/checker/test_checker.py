@@ -13,7 +13,7 @@ from small_results import random_result
 import certimdp as cm
 from certimdp.checker.advantage import Noise
 from certimdp.checker.balls import CELL, REACH, Balls, all_functions
-from certimdp.checker.check import recompute
+from certimdp.checker.ongoing import recompute
 from certimdp.model.declarations import declare
 from certimdp.model.space import Space
 from certimdp.samples.samples import Samples

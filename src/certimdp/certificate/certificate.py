@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 from certimdp.model.arrays import Bools, Floats, Ints
 
-PROOF = "ongoing-1"
-
 
 @dataclass(frozen=True, eq=False)
 class Witness:
@@ -43,4 +41,4 @@ class Certificate:
     doubt: Floats
     cut_off: Ints
     witness: Witness
-    proof: str = PROOF
+    proof: str = "ongoing-1"

@@ -1,4 +1,4 @@
-"""The samples in the standard form that the proofs use: maximise rewards in [0, 1], for ever."""
+"""The samples in the standard form that the proofs use: rewards within 1 of 0, to be maximised."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,63 +6,29 @@ from typing import Self
 
 import numpy as np
 
+from certimdp.certificate.objectives.objective import Objective
 from certimdp.certificate.sets.balls import Balls, Reach
 from certimdp.model.arrays import Bools, Floats, Ints, indptr_of, row_sums, rows_of
-from certimdp.model.criteria import Learnable
-from certimdp.model.errors import CertimdpError
 from certimdp.model.problem import Problem
 from certimdp.samples.samples import Samples
 
 
-@dataclass(frozen=True)
-class Units:
-    """A user's reward `r` is `sign * (origin + width * standard)`."""
-
-    sign: float
-    origin: float
-    width: float
-    gamma: float
-
-    @classmethod
-    def of(cls, problem: Problem, criterion: Learnable) -> Self:
-        ends = [criterion.sign * end for end in problem.reward_range] + [0.0] * problem.episodic
-        width = max(ends) - min(ends)
-        if width and not 1e-100 <= width <= 1e100:  # Variances would leave the range of float64.
-            raise CertimdpError(
-                f"The rewards span {width:g}, outside 1e-100 to 1e100. Change their unit."
-            )
-        return cls(criterion.sign, min(ends), width, criterion.gamma)
-
-    @property
-    def horizon(self) -> float:
-        """What a reward of 1 at every step is worth."""
-        return 1.0 if self.gamma == 1 else 1 / (1 - self.gamma)
-
-    def standard(self, rewards: Floats) -> Floats:
-        return (self.sign * rewards - self.origin) / (self.width or 1)
-
-    def interval(self, low: Floats, high: Floats) -> Floats:
-        """Standard bounds on values as rows of (low, high) in the user's units, rounded outward."""
-        low, high = low.clip(0), high.clip(0, self.horizon)
-        origin, scaled = self.origin * self.horizon, self.width * np.column_stack((low, high))
-        bounds = origin + scaled + np.array([-1e-15, 1e-15]) * (abs(origin) + scaled)
-        return np.sort(self.sign * bounds, axis=1) + 0.0
-
-
 @dataclass(frozen=True, eq=False)
-class Frame:
+class Form:
     """Counts and declarations in standard units.
 
     If episodes end, the end is one more state, with one known pair that stays there.
 
     Attributes:
+        n_listed: The user's states, which leave out the end.
         seen: Balls centred on the frequencies, of radius 0 at known pairs and infinite elsewhere.
         counts: The calls in each cell, or 0 in the cells of a known pair.
         scatter: The squared deviations of the rewards within each cell, summed.
         pooled: The pairs whose rewards are kept only as moments.
     """
 
-    units: Units
+    objective: Objective
+    n_listed: int
     offsets: Ints
     seen: Balls
     counts: Ints
@@ -70,9 +36,9 @@ class Frame:
     pooled: Bools
 
     @classmethod
-    def of(cls, samples: Samples, criterion: Learnable) -> Self:
+    def of(cls, samples: Samples, objective: Objective) -> Self:
         problem, tally, space = samples.problem, samples.tally, samples.space
-        units, n_pairs = Units.of(problem, criterion), space.n_pairs + problem.episodic
+        n_pairs = space.n_pairs + problem.episodic
         known_pairs, successors, rewards, probabilities = _known_outcomes(problem)
         known = np.bincount(known_pairs, minlength=n_pairs) > 0
         tally = tally.select(~known[tally.pairs]) if len(known_pairs) else tally
@@ -82,25 +48,26 @@ class Frame:
         seen = Balls(
             indptr,
             np.concatenate((tally.successors, successors))[order],
-            units.standard(np.concatenate((tally.rewards, rewards))[order]),
+            objective.standard(np.concatenate((tally.rewards, rewards))[order]),
             np.concatenate((frequencies, probabilities))[order],
             np.where(known, 0, np.inf),
-            _reach(problem, units),
+            _reach(problem, objective),
             np.zeros(n_pairs),
             np.zeros(n_pairs),
         )
         return cls(
-            units,
+            objective,
+            space.n_states,
             np.append(space.offsets, n_pairs) if problem.episodic else space.offsets,
             seen,
             np.concatenate((tally.counts, none.astype(np.int64)))[order],
-            np.concatenate((tally.scatter, none))[order] / (units.width or 1) ** 2,
+            np.concatenate((tally.scatter, none))[order] / (objective.width or 1) ** 2,
             np.bincount(tally.pairs[tally.pooled], minlength=n_pairs) > 0,
         )
 
     @property
     def gamma(self) -> float:
-        return self.units.gamma
+        return self.objective.gamma
 
     @property
     def n_states(self) -> int:
@@ -110,7 +77,7 @@ class Frame:
     def tolerance(self) -> float:
         """A Bellman residual well below what the counts can resolve."""
         calls = 1.0 + self.calls.max()
-        return float(min(1e-4 / np.sqrt(calls * self.units.horizon), 0.1 / calls))
+        return float(min(1e-4 / np.sqrt(calls * self.objective.horizon), 0.1 / calls))
 
     def with_end(self, pairs: Ints) -> Ints:
         """A policy of the user's states, with the end state's pair added."""
@@ -140,7 +107,7 @@ class Frame:
     @property
     def pooled_rounding(self) -> float:
         """A margin for pooled means, which were accumulated in the user's units."""
-        return 1e-14 * (1 + abs(self.units.origin) / (self.units.width or 1))
+        return 1e-14 * (1 + abs(self.objective.origin) / (self.objective.width or 1))
 
     @cached_property
     def hidden_variance(self) -> Floats:
@@ -164,7 +131,7 @@ def _known_outcomes(problem: Problem) -> tuple[Ints, Ints, Floats, Floats]:
     )
 
 
-def _reach(problem: Problem, units: Units) -> Reach:
+def _reach(problem: Problem, objective: Objective) -> Reach:
     n_pairs, knowledge = problem.space.n_pairs, problem.knowledge
     pairs, successors = np.arange(n_pairs), np.full(n_pairs, -1)
     low, high = (np.full(n_pairs, float(end)) for end in problem.reward_range)
@@ -179,6 +146,6 @@ def _reach(problem: Problem, units: Units) -> Reach:
     if problem.episodic:
         pairs, successors = np.append(pairs, n_pairs), np.append(successors, problem.space.end)
         low, high = np.append(low, 0), np.append(high, 0)
-    low, high = units.standard(low), units.standard(high)
+    low, high = objective.standard(low), objective.standard(high)
     indptr = indptr_of(pairs, n_pairs + problem.episodic)
     return Reach(indptr, successors, np.minimum(low, high), np.maximum(low, high))

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from certimdp.certificate.prove import prove
+from certimdp.certificate.prove import evidence_of
 from certimdp.methods.method import Task
-from certimdp.methods.stalls import cut_off_sentence
+from certimdp.methods.stalls import in_words
 from certimdp.model.criteria import Learnable
 from certimdp.model.errors import CertimdpError
 from certimdp.model.policy import policy_pairs, start_weights
@@ -40,14 +40,18 @@ def certify(
         )
     task = Task(criterion, epsilon, delta, start=start_weights(samples.space, start))
     task.check(samples.problem)
-    pairs = None if policy is None else policy_pairs(samples.space, policy)
-    certificate = prove(samples, criterion, delta, start=task.start, pairs=pairs, epsilon=epsilon)
+    evidence = evidence_of(samples, criterion, delta, task.start)
+    if policy is None:
+        proof = evidence.likely().or_safer(epsilon)
+    else:
+        proof = evidence.about(policy_pairs(samples.space, policy))
+    certificate = proof.certificate
     history = (Round(samples.calls, certificate.loss_bound),)
     if epsilon is not None and certificate.loss_bound <= epsilon:
         return Result(task, samples, certificate, Status.CERTIFIED, "Epsilon is reached.", history)
     message = "For a smaller bound, add samples at the pairs suggested next."
-    if len(certificate.cut_off):
-        message += f" {cut_off_sentence(samples.space, certificate.cut_off)} Try a discount."
+    if obstacle := proof.obstacle(epsilon or 0, None):
+        message += f" {in_words(obstacle, samples.space)}"
     if policy is not None:
         message += " No sample can take the bound below the policy's true loss."
     return Result(task, samples, certificate, Status.FINISHED, message, history)

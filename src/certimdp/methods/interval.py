@@ -6,9 +6,9 @@ from numbers import Integral
 
 import numpy as np
 
-from certimdp.certificate.bracket.ceiling import ceiling, policy_floor
-from certimdp.certificate.bracket.policies import plug_in
-from certimdp.certificate.form import Frame
+from certimdp.certificate.policies import plug_in
+from certimdp.certificate.proof import at_start
+from certimdp.certificate.prove import form_of
 from certimdp.methods.method import Advice, Memory, Method, Task
 from certimdp.methods.papers import claims as published
 from certimdp.model.arrays import Floats, Ints
@@ -58,13 +58,13 @@ class Interval(Method):
 
     def _bracket(self, task: Task, samples: Samples) -> tuple[Ints, float]:
         """The empirical best policy, and the most that it can lose within the balls."""
-        frame, size = Frame.of(samples, task.criterion), samples.space.n_states
-        radius = self.radius(frame.calls, log(samples.space.n_pairs / task.delta))
-        balls, best = replace(frame.seen, radius=np.where(frame.known, 0, radius)), plug_in(frame)
-        top = ceiling(balls, frame.offsets, frame.gamma, best).bounds
-        losses = (top + policy_floor(balls, frame.gamma, best).bounds)[:size]
-        loss = losses.max() if task.start is None else task.start @ losses
-        return best.pairs[:size], float(np.clip(loss, 0, frame.units.horizon)) * frame.units.width
+        form, size = form_of(samples, task.criterion), samples.space.n_states
+        radius = self.radius(form.calls, log(samples.space.n_pairs / task.delta))
+        balls, best = replace(form.seen, radius=np.where(form.known, 0, radius)), plug_in(form)
+        objective = form.objective
+        top = objective.ceiling(balls, form.offsets, best).bounds
+        loss = at_start((top + objective.policy_floor(balls, best).bounds)[:size], task.start)
+        return best.pairs[:size], float(np.clip(loss, 0, objective.span)) * objective.width
 
     def _check(self, samples: Samples) -> None:
         crowded = np.diff(samples.indptr) > self.support

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from certimdp.certificate.prove import Evidence
+from certimdp.certificate.prove import evidence_of
 from certimdp.methods.method import Advice, Memory, Method, Task
 from certimdp.methods.stalls import stall
 from certimdp.samples.samples import Samples
@@ -15,17 +15,17 @@ class Uniform(Method):
     """Sample every pair equally often until the bound reaches epsilon."""
 
     def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:
-        evidence = Evidence.of(samples, task.criterion, task.delta, task.start)
+        evidence = evidence_of(samples, task.criterion, task.delta, task.start)
         proof = evidence.likely().or_safer(task.epsilon)
         if task.reached(proof.loss_bound):
-            return Advice(proof.certificate(), None)
+            return Advice(proof.certificate, None)
         if reason := stall(task, samples, proof):
-            return Advice(proof.certificate(), None, stall=reason)
+            return Advice(proof.certificate, None, stall=reason)
 
         # The bracket falls as one over the root of the calls; the advantage bound can be faster.
         shortfall = np.inf if task.epsilon is None else proof.loss_bound / task.epsilon
-        sampled = ~evidence.frame.known[: samples.space.n_pairs]
+        sampled = ~proof.form.known[: samples.space.n_pairs]
         level = int(samples.counts[sampled].min() * np.clip(shortfall**0.25, 1.1, 2)) + 2
         forecast = samples.calls * min(shortfall, 1e15) ** 2 if task.epsilon else None
         request = np.maximum(level - samples.counts, 0) * sampled
-        return Advice(proof.certificate(), request, forecast or None)
+        return Advice(proof.certificate, request, forecast or None)

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from certimdp.certificate.proof import Proof
+
 
 class Status(StrEnum):
     """Why a run ended. `Result.message` says what to change."""
@@ -95,14 +97,22 @@ class Result:
         """An estimate, not a proof: the loss is probably below this, barring rare outcomes."""
         from certimdp.results.estimate import estimate_loss
 
-        return estimate_loss(self.task, self.samples, self.certificate)
+        return min(estimate_loss(self.task, self._proof), self.loss_bound)
 
     @cached_property
     def sample_next(self) -> dict[tuple[Any, Any], int]:
         """More calls by (state, action) that would lower the bound most, largest first."""
         from certimdp.methods.adaptive.adaptive import suggest
 
-        return suggest(self.task, self.samples, self.certificate)
+        return suggest(self.task, self.samples, self._proof)
+
+    @cached_property
+    def _proof(self) -> "Proof":
+        """The prover's view of this policy. Opening and verifying a result do without it."""
+        from certimdp.certificate.prove import evidence_of
+
+        evidence = evidence_of(self.samples, self.criterion, self.delta, self.task.start)
+        return evidence.about(self.certificate.pairs)
 
     @property
     def start(self) -> dict[Any, float] | None:

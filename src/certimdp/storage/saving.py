@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from certimdp._files import replacing
-from certimdp.certificate.certificate import PROOF, Certificate
+from certimdp.certificate.certificate import Certificate
 from certimdp.methods.method import Task
 from certimdp.model.errors import CertimdpError
 from certimdp.model.space import Space
@@ -29,7 +29,6 @@ from certimdp.storage.schema import (
     VERSION,
     put_together,
     storable_task,
-    too_new,
 )
 
 COUNTS, WITNESS, POLICY, CLAIMS = "counts.npz", "witness.npz", "policy.csv", "certificate.json"
@@ -74,8 +73,6 @@ def verify(saved: Result | str | PathLike[str]) -> Result:
 def _checked(result: Result) -> Result:
     from certimdp.checker.check import check
 
-    if result.certificate.proof != PROOF:
-        raise too_new(f"the proof {result.certificate.proof!r}, so it cannot check it")
     result.task.check(result.samples.problem)
     check(result.samples, result.criterion, result.delta, result.task.start, result.certificate)
     return result

@@ -70,12 +70,12 @@ class Deviations:
     def rises(self) -> tuple[Floats, Floats]:
         """The most that each pair's advantage can be if the values are exact, and its slope."""
         policy = self.sensitivity
-        maxima = self.balls.maxima(policy.values, policy.frame.gamma)
-        return maxima.returns - policy.values[policy.frame.state_of] - policy.gain, maxima.slopes
+        maxima = self.balls.maxima(policy.values, policy.form.gamma)
+        return maxima.returns - policy.values[policy.form.state_of] - policy.gain, maxima.slopes
 
     def noise(self, errors: Errors) -> Noise:
         """The set that holds the noise, if `errors` holds."""
-        pairs, gamma = self.sensitivity.pairs, self.sensitivity.frame.gamma
+        pairs, gamma = self.sensitivity.pairs, self.sensitivity.form.gamma
         sizes, spread = errors
         own, seen = self._own, self._seen
         cap = self._caps + self._moved(own, self._levers[pairs] * spread, sizes)
@@ -113,7 +113,7 @@ class Deviations:
     def second_order(self, errors: Errors, noise: Noise) -> Floats:
         """What the error in the values can add to each pair's return."""
         policy, balls, sizes = self.sensitivity, self.balls, errors[0]
-        spreads = self._spreads(noise.either_way(), policy.spread, policy.frame.seen, sizes)
+        spreads = self._spreads(noise.either_way(), policy.spread, policy.form.seen, sizes)
         return self._moved(balls, self._levers * spreads, sizes)
 
     def excess(self, errors: Errors, noise: Noise, second_order: Floats) -> Floats:
@@ -127,7 +127,7 @@ class Deviations:
     def _moved(self, balls: Balls, by_spread: Floats, sizes: Floats) -> Floats:
         """How far the error in the values can move a return within each ball: K in the proof."""
         by_reach = np.minimum(balls.radius, 1) * _headroom(balls, sizes)
-        return self.sensitivity.frame.gamma * (by_spread + by_reach)
+        return self.sensitivity.form.gamma * (by_spread + by_reach)
 
     def _spreads(self, either: Noise, spread: Floats, seen: Balls, sizes: Floats) -> Floats:
         by_size = np.sqrt(seen.mean(sizes[seen.successors] ** 2))
@@ -145,15 +145,15 @@ class Deviations:
     @cached_property
     def _seen(self) -> Balls:
         """Balls around the frequencies of the policy's pairs, each with an equal share of nats."""
-        frame, pairs = self.sensitivity.frame, self.sensitivity.pairs
+        form, pairs = self.sensitivity.form, self.sensitivity.pairs
         calls = np.maximum(self.calls[pairs], 1)
-        radius = (betting_cost(self.calls[pairs]) + self._share) / calls * ~frame.known[pairs]
-        return replace(frame.seen.select(pairs), radius=radius)
+        radius = (betting_cost(self.calls[pairs]) + self._share) / calls * ~form.known[pairs]
+        return replace(form.seen.select(pairs), radius=radius)
 
     @cached_property
     def _levers(self) -> Floats:
         """How far a ball can move a mean, per standard deviation under the frequencies."""
-        seen, balls = self.sensitivity.frame.seen, self.balls
+        seen, balls = self.sensitivity.form.seen, self.balls
         shift = balls.centre / seen.centre - 1
         stretch = np.ones(len(balls.radius))
         np.maximum.at(stretch, seen.rows, 1 + shift)
@@ -168,7 +168,7 @@ class Deviations:
     @cached_property
     def _caps(self) -> Floats:
         policy = self.sensitivity
-        fall = self._own.negated().maxima(-policy.values, policy.frame.gamma).returns
+        fall = self._own.negated().maxima(-policy.values, policy.form.gamma).returns
         sides = np.stack((self.rises[0][policy.pairs], fall + policy.values + policy.gain))
         return np.maximum(sides, 0) + self._margin
 
@@ -176,18 +176,18 @@ class Deviations:
     def _tangents(self) -> tuple[Floats, Floats]:
         """The rise and the fall in `_seen` on the exact values, and their slopes in ln(radius)."""
         policy, seen = self.sensitivity, self._seen
-        frame, rises, slopes = policy.frame, [], []
-        pooled = frame.pooled[policy.pairs]
+        form, rises, slopes = policy.form, [], []
+        pooled = form.pooled[policy.pairs]
         for balls, values in (seen, policy.values), (seen.negated(), -policy.values):
-            maxima = balls.maxima(values, frame.gamma)
+            maxima = balls.maxima(values, form.gamma)
             rise, slope = maxima.rises, maxima.slopes
             if pooled.any():  # Only moments are left of these rewards, so use the closed form.
                 variance = (
-                    balls.moments(values, frame.gamma)[1] + frame.hidden_variance[policy.pairs]
+                    balls.moments(values, form.gamma)[1] + form.hidden_variance[policy.pairs]
                 )
                 root = np.sqrt(2 * balls.radius * variance)
-                linear = balls.radius * (balls.reach.top(values, frame.gamma)[0] - maxima.means)
-                rise = np.where(pooled, root + linear + frame.pooled_rounding, rise)
+                linear = balls.radius * (balls.reach.top(values, form.gamma)[0] - maxima.means)
+                rise = np.where(pooled, root + linear + form.pooled_rounding, rise)
                 slope = np.where(pooled, root / 2 + linear, slope)
             rises.append(rise + self._margin)
             slopes.append(slope)

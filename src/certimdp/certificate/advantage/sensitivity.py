@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from certimdp.certificate.form import Frame
+from certimdp.certificate.form import Form
 from certimdp.certificate.kernels import pair_responses
 from certimdp.model.arrays import Floats, Ints
 
@@ -29,7 +29,7 @@ class Sensitivity:
         inexactness: A bound on the norm of the identity less the computed inverse times its matrix.
     """
 
-    frame: Frame
+    form: Form
     pairs: Ints
     values: Floats
     gain: float
@@ -41,10 +41,10 @@ class Sensitivity:
     inexactness: float
 
     @classmethod
-    def of(cls, frame: Frame, pairs: Ints) -> Self | None:
+    def of(cls, form: Form, pairs: Ints) -> Self | None:
         """None if the model is too large, or the policy's chain is unseen or falls into parts."""
-        size, gamma, seen = frame.n_states, frame.gamma, frame.seen
-        if size > MAX_STATES or size * len(seen.radius) > MAX_ENTRIES or frame.unseen[pairs].any():
+        size, gamma, seen = form.n_states, form.gamma, form.seen
+        if size > MAX_STATES or size * len(seen.radius) > MAX_ENTRIES or form.unseen[pairs].any():
             return None
         # Solve gain + values = rewards + gamma P values, with the gain in place of values[0] = 0.
         own = seen.select(pairs)
@@ -67,11 +67,11 @@ class Sensitivity:
 
         rewards = own.mean(own.rewards)
         values, gain = response @ rewards, float(drift @ rewards)
-        advantages = seen.moments(values, gamma)[0] - values[frame.state_of] - gain
+        advantages = seen.moments(values, gamma)[0] - values[form.state_of] - gain
         coupling, spread = np.zeros((2, len(advantages), size))
-        rows = seen.indptr, seen.successors, seen.centre, frame.state_of
+        rows = seen.indptr, seen.successors, seen.centre, form.state_of
         pair_responses(*rows, gamma, response, drift, coupling, spread)
-        return cls(frame, pairs, values, gain, advantages, response, drift, coupling, spread, error)
+        return cls(form, pairs, values, gain, advantages, response, drift, coupling, spread, error)
 
     def blur(self, sizes: Floats, noise: Floats) -> float:
         """A margin for the inverse's error, from bounds on the values' errors and on the noise."""
@@ -84,8 +84,5 @@ class Sensitivity:
     @cached_property
     def worth(self) -> tuple[Floats, Floats]:
         """The policy's value, or gain, in each state, and its change per unit of noise."""
-        horizon, discounted = self.frame.units.horizon, self.frame.gamma < 1
-        return (
-            discounted * self.values + horizon * self.gain,
-            discounted * self.response + horizon * self.drift,
-        )
+        worth = self.form.objective.worth
+        return worth(self.values, self.gain), worth(self.response, self.drift)

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from certimdp.certificate.form import Frame
+from certimdp.certificate.form import Form
 from certimdp.certificate.sets.balls import Balls
 from certimdp.certificate.sets.radii import (
     all_functions_ball,
@@ -34,7 +34,7 @@ class Confidence:
         budget: The nats that the pairs of any one policy can use between them.
     """
 
-    frame: Frame
+    form: Form
     true: Balls
     upper: Balls
     split: Bools
@@ -42,28 +42,28 @@ class Confidence:
     budget: float
 
     @classmethod
-    def of(cls, frame: Frame, delta: float, values: Floats) -> Self:
+    def of(cls, form: Form, delta: float, values: Floats) -> Self:
         """The sets at level delta. Where a pair has two views, it gets the tighter at `values`."""
-        seen, split = frame.seen, frame.pooled
-        per_pair, per_state = len(seen.radius) / delta, frame.n_states / delta
+        seen, split = form.seen, form.pooled
+        per_pair, per_state = len(seen.radius) / delta, form.n_states / delta
         nats = math.log(per_pair / OUTCOMES_ALL)
-        centre, radius = all_functions_ball(seen.indptr, np.maximum(frame.counts, 1), nats)
-        true = _around(frame, seen, centre, radius)
-        upper = _one_function(frame, seen, math.log(per_state / OUTCOMES_ONE))
+        centre, radius = all_functions_ball(seen.indptr, np.maximum(form.counts, 1), nats)
+        true = _around(form, seen, centre, radius)
+        upper = _one_function(form, seen, math.log(per_state / OUTCOMES_ONE))
 
         leads = np.ones(len(centre), bool)  # The first cell of each (pair, successor).
         leads[1:] = (np.diff(seen.rows) != 0) | (np.diff(seen.successors) != 0)
         if split.any() or not leads.all():
-            apart = _rewards_apart(frame, math.log(per_pair / REWARD_SIDE))
-            upper_apart = _one_function(frame, apart, math.log(per_state / SUCCESSORS_ONE))
-            true_apart = _over_successors(frame, apart, leads, math.log(per_pair / SUCCESSORS_ALL))
-            tighter = _width(true_apart, values, frame.gamma) < _width(true, values, frame.gamma)
-            split = split | tighter & ~frame.known
-            true, upper = true.unless(split, true_apart), upper.unless(frame.pooled, upper_apart)
+            apart = _rewards_apart(form, math.log(per_pair / REWARD_SIDE))
+            upper_apart = _one_function(form, apart, math.log(per_state / SUCCESSORS_ONE))
+            true_apart = _over_successors(form, apart, leads, math.log(per_pair / SUCCESSORS_ALL))
+            tighter = _width(true_apart, values, form.gamma) < _width(true, values, form.gamma)
+            split = split | tighter & ~form.known
+            true, upper = true.unless(split, true_apart), upper.unless(form.pooled, upper_apart)
         upper = upper.unless(~split & (true.radius < upper.radius), true)
-        sampled = np.count_nonzero(np.add.reduceat(~frame.known, frame.offsets[:-1]))
-        per_policy = np.log(np.diff(frame.offsets)).sum() - math.log(POLICIES * delta)
-        return cls(frame, true, upper, split, nats, shared_budget(int(sampled), per_policy))
+        sampled = np.count_nonzero(np.add.reduceat(~form.known, form.offsets[:-1]))
+        per_policy = np.log(np.diff(form.offsets)).sum() - math.log(POLICIES * delta)
+        return cls(form, true, upper, split, nats, shared_budget(int(sampled), per_policy))
 
     def around(self, pairs: Ints) -> Balls:
         """The `true` balls at the pairs of a policy, and the `upper` balls elsewhere."""
@@ -72,35 +72,35 @@ class Confidence:
         return self.upper.unless(own, self.true)
 
 
-def _around(frame: Frame, balls: Balls, centre: Floats, radius: Floats) -> Balls:
+def _around(form: Form, balls: Balls, centre: Floats, radius: Floats) -> Balls:
     """`balls` with new centres and radii, except at the known pairs."""
-    known = frame.known
-    centre = np.where(known[frame.seen.rows], frame.seen.centre, centre)
+    known = form.known
+    centre = np.where(known[form.seen.rows], form.seen.centre, centre)
     return replace(balls, centre=centre, radius=np.where(known, 0, radius))
 
 
-def _one_function(frame: Frame, balls: Balls, nats: float) -> Balls:
-    return _around(frame, balls, balls.centre, one_function_radius(frame.calls, nats))
+def _one_function(form: Form, balls: Balls, nats: float) -> Balls:
+    return _around(form, balls, balls.centre, one_function_radius(form.calls, nats))
 
 
-def _over_successors(frame: Frame, balls: Balls, leads: Bools, nats: float) -> Balls:
+def _over_successors(form: Form, balls: Balls, leads: Bools, nats: float) -> Balls:
     """All-functions balls on successors alone, each one's weight shared among its cells."""
-    cells, group = np.maximum(frame.counts, 1), np.cumsum(leads) - 1
+    cells, group = np.maximum(form.counts, 1), np.cumsum(leads) - 1
     counts = np.add.reduceat(cells, np.flatnonzero(leads))
-    indptr = indptr_of(frame.seen.rows[leads], len(frame.calls))
+    indptr = indptr_of(form.seen.rows[leads], len(form.calls))
     centre, radius = all_functions_ball(indptr, counts, nats)
-    return _around(frame, balls, (centre / counts)[group] * cells, radius)
+    return _around(form, balls, (centre / counts)[group] * cells, radius)
 
 
-def _rewards_apart(frame: Frame, nats: float) -> Balls:
+def _rewards_apart(form: Form, nats: float) -> Balls:
     """The seen balls, with each pair's rewards replaced by an interval for their mean."""
-    seen = frame.seen
-    means, variances = seen.moments(np.zeros(frame.n_states), 0)
-    variances += frame.hidden_variance
+    seen = form.seen
+    means, variances = seen.moments(np.zeros(form.n_states), 0)
+    variances += form.hidden_variance
     low = np.minimum.reduceat(seen.reach.low, seen.reach.indptr[:-1])
     high = np.maximum.reduceat(seen.reach.high, seen.reach.indptr[:-1])
-    means, radius = means.clip(low, high), one_function_radius(frame.calls, nats)
-    rounding = frame.pooled * frame.pooled_rounding
+    means, radius = means.clip(low, high), one_function_radius(form.calls, nats)
+    rounding = form.pooled * form.pooled_rounding
     return replace(
         seen.paying(means),
         above=deviation_bound(radius, variances, high - means) + rounding,

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from certimdp.certificate.certificate import Certificate
-from certimdp.certificate.prove import Evidence, Proof
-from certimdp.methods.adaptive.allocation import Plan, cheapest_plan
-from certimdp.methods.adaptive.small_budget import hunch
+from certimdp.certificate.proof import Proof
+from certimdp.certificate.prove import evidence_of
+from certimdp.methods.adaptive.allocation import Allocation, Plans, cheapest_plan
+from certimdp.methods.adaptive.notes import Notes
+from certimdp.methods.adaptive.planners import planners_of
+from certimdp.methods.adaptive.small_budget import for_a_good_policy
 from certimdp.methods.method import Advice, Memory, Method, Task
-from certimdp.methods.stalls import cut_off_calls, stall
+from certimdp.methods.stalls import stall
 from certimdp.model.arrays import Floats, Ints
 from certimdp.samples.samples import Samples
 
@@ -27,80 +29,75 @@ class Adaptive(Method):
     """
 
     def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:
-        likely = Evidence.of(samples, task.criterion, task.delta, task.start).likely()
+        likely = evidence_of(samples, task.criterion, task.delta, task.start).likely()
+        notes = Notes.of(memory)
         # A safer policy is worth a search near the end, or if a newcomer has raised the bound.
-        search = not 2 * (task.epsilon or 0) < likely.loss_bound < 2 * memory.get("bound", np.inf)
+        search = not 2 * (task.epsilon or 0) < likely.loss_bound < 2 * notes.bound
         proof = likely.or_safer(task.epsilon) if search else likely
         if task.reached(proof.loss_bound):
-            return Advice(proof.certificate(), None)
+            return Advice(proof.certificate, None)
         if reason := stall(task, samples, likely):
-            return Advice(proof.certificate(), None, stall=reason)
-        extra, forecast, memory = _next_calls(task, likely, memory)
-        memory = {**memory, "bound": np.array(proof.loss_bound)}
-        return Advice(proof.certificate(), _whole(extra, samples), forecast, memory)
+            return Advice(proof.certificate, None, stall=reason)
+        extra, forecast, notes = _next_calls(task, likely, notes)
+        memory = replace(notes, bound=proof.loss_bound).memory()
+        return Advice(proof.certificate, _whole(extra, samples), forecast, memory)
 
 
-def suggest(task: Task, samples: Samples, certificate: Certificate) -> dict[tuple[Any, Any], int]:
+def suggest(task: Task, samples: Samples, proof: Proof) -> dict[tuple[Any, Any], int]:
     """The calls that `Adaptive` would make next, most first."""
-    evidence = Evidence.of(samples, task.criterion, task.delta, task.start)
-    proof = evidence.about(evidence.frame.with_end(certificate.pairs))
-    if task.reached(certificate.loss_bound) or stall(task, samples, proof):
+    if task.reached(proof.loss_bound) or stall(task, samples, proof):
         return {}
     # No sample takes the bound below the policy's loss, so aim between the two if need be.
     epsilon, seeming = task.epsilon or 0, proof.seeming_loss
-    halfway = (seeming + certificate.loss_bound) / 2
+    halfway = (seeming + proof.loss_bound) / 2
     aim = replace(task, epsilon=epsilon if epsilon > 1.1 * seeming else halfway, budget=None)
-    request = _whole(_next_calls(aim, proof, {})[0], samples)
+    request = _whole(_next_calls(aim, proof, Notes())[0], samples)
     order = np.argsort(-request, kind="stable")[: np.count_nonzero(request)]
     return {samples.space.labels(pair): int(request[pair]) for pair in order}
 
 
-def _next_calls(task: Task, proof: Proof, memory: Memory) -> tuple[Floats, float | None, Memory]:
-    """More calls for each pair, the forecast of all the calls needed, and the new memory."""
-    frame = proof.evidence.frame
-    calls, sampled = frame.calls.astype(float), ~frame.known
+def _next_calls(task: Task, proof: Proof, notes: Notes) -> tuple[Floats, float | None, Notes]:
+    """More calls for each pair, the forecast of all the calls needed, and the new notes."""
+    form = proof.form
+    calls, sampled = form.calls.astype(float), ~form.known
     budget, spent = task.budget or np.inf, calls.sum()
     first = np.clip(budget / (4 * sampled.sum()), 1, FIRST_CALLS) // 1
     if (calls[sampled] < first).any():
-        return np.maximum(first - calls, 0) * sampled, None, memory
-    if (cut_off := cut_off_calls(task, proof)).any():
-        return (cut_off - calls).clip(0, calls) + LEAST_GROWTH * calls, None, memory
-
-    # `misses` counts the rounds in which the plan was met and the bound was not.
-    misses = int(memory.get("misses", 0))
-    aim = task.epsilon or float(memory.get("aim", proof.loss_bound / 2))
-    plan, plans = _plan(proof, aim, misses, memory)
+        return np.maximum(first - calls, 0) * sampled, None, notes
+    if obstacle := proof.obstacle(task.epsilon or 0, task.budget):
+        return (obstacle.calls - calls).clip(0, calls) + LEAST_GROWTH * calls, None, notes
+    misses, aim = notes.misses, task.epsilon or notes.aim or proof.loss_bound / 2
+    plan, plans = _plan(proof, aim, notes)
     if task.epsilon is None:  # Aim for the bound that the budget can buy.
         aim *= np.clip(plan.cost / budget, 0.1, 10) ** 0.5
 
     if task.epsilon is None or plan.cost > 1.5 * budget:
         total = min(spent * (1.4 if spent > budget / 30 else 2.5), budget)
-        extra = np.maximum(hunch(proof, total, plan.calls) - calls, 0) * sampled
+        extra = np.maximum(for_a_good_policy(proof, total, plan.calls) - calls, 0) * sampled
         extra *= max(total - spent, 1) / (extra.sum() + 1e-300)
     else:
-        extra = _toward(plan.calls, calls, hurry=len(calls) * frame.n_states > HURRY)
+        extra = _toward(plan.calls, calls, hurry=len(calls) * form.n_states > HURRY)
         if extra.sum() < LEAST_GROWTH * spent:  # However wrong the plan, the run goes on.
             extra += (calls + calls.mean() / 4) * sampled * min(1.4**misses / 400, 1)
             misses += 1
-    memory = {**plans, "misses": np.array(misses), "aim": np.array(aim)}
-    return extra, plan.cost if task.epsilon else None, memory
+    return extra, plan.cost if task.epsilon else None, Notes(notes.bound, aim, misses, plans)
 
 
-def _plan(proof: Proof, aim: float, misses: int, memory: Memory) -> tuple[Plan, Memory]:
-    """A plan for a bound of `aim`, and a little less for each miss, with all plans as memory."""
-    frame = proof.evidence.frame
-    calls, loss = frame.calls.astype(float), aim * 0.98**misses / frame.units.width
+def _plan(proof: Proof, aim: float, notes: Notes) -> tuple[Allocation, Plans]:
+    """The best plan for a bound of `aim`, and a little less for each miss; and all the plans."""
+    form, planners = proof.form, planners_of(proof)
+    calls, loss = form.calls.astype(float), aim * 0.98**notes.misses / form.objective.width
     spent = calls.sum()
-    plan, plans = cheapest_plan(proof, loss, memory)
+    plan, plans = cheapest_plan(planners, loss, notes.plans)
     # Samples from elsewhere have had no earlier rounds in which the plan could settle.
-    if "aim" not in memory and calls.mean() > 4 * FIRST_CALLS:
+    if not notes.aim and calls.mean() > 4 * FIRST_CALLS:
         for _ in range(8):
-            cost, (plan, plans) = plan.cost, cheapest_plan(proof, loss, plans)
+            cost, (plan, plans) = plan.cost, cheapest_plan(planners, loss, plans)
             if abs(plan.cost - cost) < 0.05 * cost and plan.cost > spent * (1 + LEAST_GROWTH):
                 break
     # Scaling all calls up would reach the aim too. A plan that costs far more has gone astray.
     scaled = max(proof.loss_bound / aim, 1) ** 2
-    telling = proof.loss_bound < 0.1 * frame.units.horizon * frame.units.width
+    telling = proof.loss_bound < 0.1 * form.objective.span * form.objective.width
     if telling and not plan.cost < 30 * scaled * spent:
         return replace(plan, calls=scaled * calls, cost=scaled * spent), {}
     return plan, plans

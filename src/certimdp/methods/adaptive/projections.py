@@ -15,10 +15,9 @@ from functools import cached_property
 import numpy as np
 
 from certimdp.certificate.advantage.noise import Deviations
-from certimdp.certificate.bracket.ceiling import policy_floor
-from certimdp.certificate.form import Frame
-from certimdp.certificate.prove import Proof
+from certimdp.certificate.form import Form
 from certimdp.certificate.sets.balls import Balls, Maxima
+from certimdp.certificate.stationary import StationaryProof
 from certimdp.methods.adaptive.projected_noise import ExpectedNoise
 from certimdp.model.arrays import Floats
 from certimdp.planning.iteration.visits import visits
@@ -48,24 +47,24 @@ class Needs:
 
 
 @dataclass(frozen=True, eq=False)
-class Projection:
+class ProjectedBalls:
     """Balls whose radii, and whose centres' distance from the frequencies, fall as 1 / calls."""
 
-    frame: Frame
+    form: Form
     balls: Balls
     nats: Floats
 
     @classmethod
-    def of(cls, proof: Proof, balls: Balls) -> "Projection":
+    def of(cls, proof: StationaryProof, balls: Balls) -> "ProjectedBalls":
         """A radius from a handful of calls says little, so its large-sample size caps it."""
-        frame = proof.evidence.frame
+        form = proof.form
         typical = proof.evidence.confidence.nats + 4 + 2.5 * np.diff(balls.indptr)
-        return cls(frame, balls, np.minimum(balls.radius * np.maximum(frame.calls, 1), typical))
+        return cls(form, balls, np.minimum(balls.radius * np.maximum(form.calls, 1), typical))
 
     def at(self, calls: Floats) -> Balls:
-        balls, seen = self.balls, self.frame.seen
+        balls, seen = self.balls, self.form.seen
         # Planned calls can round to just below those made, and a centre must never go negative.
-        left = np.minimum(np.maximum(self.frame.calls, 1) / calls, 1)
+        left = np.minimum(np.maximum(self.form.calls, 1) / calls, 1)
         return replace(
             balls,
             centre=(1 - left[seen.rows]) * seen.centre + left[seen.rows] * balls.centre,
@@ -76,49 +75,49 @@ class Projection:
 
 
 @dataclass(frozen=True, eq=False)
-class BracketOutlook:
+class ProjectedBracket:
     """The bracket bound, with `rise` the ceiling less the estimated values."""
 
-    proof: Proof
+    proof: StationaryProof
 
     @cached_property
-    def projections(self) -> tuple[Projection, Projection]:
+    def projections(self) -> tuple[ProjectedBalls, ProjectedBalls]:
         confidence = self.proof.evidence.confidence
-        return Projection.of(self.proof, confidence.upper), Projection.of(
+        return ProjectedBalls.of(self.proof, confidence.upper), ProjectedBalls.of(
             self.proof, confidence.true
         )
 
     def needs(self, calls: Floats, rise: Floats) -> Needs:
-        frame, policy = self.proof.evidence.frame, self.proof.policy
+        form, policy = self.proof.form, self.proof.policy
         upper, true = (projection.at(calls) for projection in self.projections)
-        floor = policy_floor(true, frame.gamma, policy, accuracy=0.03)
-        best, worst = upper.maxima(policy.values + rise, frame.gamma), floor.maxima
+        floor = form.objective.policy_floor(true, policy, accuracy=0.03)
+        best, worst = upper.maxima(policy.values + rise, form.gamma), floor.maxima
         fall = policy.values + floor.values
-        need = best.returns - policy.values[frame.state_of]
-        need += floor.residual + (1 - frame.gamma) * fall.mean()
+        need = best.returns - policy.values[form.state_of]
+        need += floor.residual + (1 - form.gamma) * fall.mean()
 
         slopes = _slopes(worst)
 
         def policy_pressure(prices: Floats, starts: Floats) -> Floats:
             chain = true.select(policy.pairs).matrix(worst.weights, worst.top_state, len(rise))
             # Restarts as rare as unseen outcomes keep every closed class of the policy in view.
-            gamma = frame.gamma * (1 - min(float(np.median(true.radius[policy.pairs])), 0.01))
+            gamma = form.gamma * (1 - min(float(np.median(true.radius[policy.pairs])), 0.01))
             return prices.sum() * visits(chain, starts / starts.sum(), gamma) * slopes
 
-        shared = slopes[frame.state_of]
+        shared = slopes[form.state_of]
         return Needs(need, _slopes(best), shared, upper.radius, policy_pressure, fall - fall.mean())
 
 
 @dataclass(frozen=True, eq=False)
-class AdvantageOutlook:
+class ProjectedAdvantage:
     """The advantage bound, with `rise` the regret."""
 
-    proof: Proof
+    proof: StationaryProof
     deviations: Deviations
 
     @cached_property
-    def projection(self) -> Projection:
-        return Projection.of(self.proof, self.deviations.balls)
+    def projection(self) -> ProjectedBalls:
+        return ProjectedBalls.of(self.proof, self.deviations.balls)
 
     def expected(self, calls: Floats) -> ExpectedNoise:
         return ExpectedNoise.of(
@@ -131,7 +130,7 @@ class AdvantageOutlook:
         policy, balls = deviations.sensitivity, deviations.balls
         second = deviations.second_order(expected.errors, noise)
         excess = deviations.excess(expected.errors, noise, second)
-        onward = balls.paying(np.zeros(len(calls))).maxima(rise, policy.frame.gamma)
+        onward = balls.paying(np.zeros(len(calls))).maxima(rise, policy.form.gamma)
         rises, slopes = deviations.rises
         other = np.ones(len(calls))
         other[policy.pairs] = 0
@@ -146,43 +145,7 @@ class AdvantageOutlook:
         return Needs(need, own + onward.slopes, shared, balls.radius, policy_pressure)
 
 
-@dataclass(frozen=True, eq=False)
-class SharedBracketOutlook(AdvantageOutlook):
-    """The bracket bound, with its floor from the set that holds the noise."""
-
-    @cached_property
-    def upper(self) -> Projection:
-        return Projection.of(self.proof, self.proof.evidence.confidence.upper)
-
-    def needs(self, calls: Floats, rise: Floats) -> Needs:
-        expected, upper = self.expected(calls), self.upper.at(calls)
-        policy, noise = self.deviations.sensitivity, expected.noise
-        frame, response = policy.frame, -policy.worth[1]
-        fall = noise.largest(response)
-        common = fall.mean() / frame.units.horizon
-        best = upper.maxima(policy.values + rise, frame.gamma)
-        need = best.returns - policy.values[frame.state_of] - policy.gain + common
-
-        def policy_pressure(prices: Floats, starts: Floats) -> Floats:
-            weights = starts / starts.sum() * prices.sum() / frame.units.horizon
-            return expected.pressure(noise.parts(response, weights), np.zeros(len(calls)))
-
-        shared = np.full(len(calls), MIXED * common * expected.feedback)
-        return Needs(need, _slopes(best), shared, upper.radius, policy_pressure, fall - fall.mean())
-
-
-Outlook = BracketOutlook | AdvantageOutlook
-
-
-def outlooks(proof: Proof) -> dict[str, Outlook]:
-    """The ways in which the policy could come to be certified."""
-    if proof.deviations is None:
-        return {"bracket": BracketOutlook(proof)}
-    return {
-        "advantage": AdvantageOutlook(proof, proof.deviations),
-        "shared": SharedBracketOutlook(proof, proof.deviations),
-        "bracket": BracketOutlook(proof),
-    }
+Projected = ProjectedBracket | ProjectedAdvantage
 
 
 def _slopes(maxima: Maxima) -> Floats:

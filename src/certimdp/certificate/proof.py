@@ -1,0 +1,90 @@
+"""What every kind of proof offers to the methods, the results and the report."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from certimdp.certificate.certificate import Certificate
+from certimdp.certificate.form import Form
+from certimdp.model.arrays import Floats, Ints
+
+MARGIN = 1 + 1e-6  # So that a checker with other rounding errors still agrees.
+
+
+@dataclass(frozen=True, eq=False)
+class Obstacle:
+    """Something in the samples that no number of further calls would remove, if it is real.
+
+    Attributes:
+        calls: What each pair should have had before it is taken to be real.
+        reason: What it is and what would help, with `{count}` and `{states}` to fill in.
+    """
+
+    states: Ints
+    calls: Ints
+    reason: str
+
+
+class Proof(ABC):
+    """What the samples prove about one policy."""
+
+    @property
+    @abstractmethod
+    def form(self) -> Form:
+        """The counts, and which pairs need none."""
+
+    @property
+    @abstractmethod
+    def loss_bound(self) -> float:
+        """In the user's units."""
+
+    @property
+    @abstractmethod
+    def certificate(self) -> Certificate:
+        """The claims in the user's units, with their witness."""
+
+    @property
+    def seeming_loss(self) -> float:
+        """The policy's loss in the model of the frequencies."""
+        return 0.0
+
+    def or_safer(self, epsilon: float | None) -> "Proof":
+        """This proof, unless a more cautious policy has a much more useful one."""
+        return self
+
+    def obstacle(self, aim: float, budget: int | None) -> Obstacle | None:
+        """What seems to keep the bounds wider than `aim` for good, if anything."""
+        return None
+
+
+class Evidence(ABC):
+    """What the samples say under one objective, whatever the policy."""
+
+    @abstractmethod
+    def likely(self) -> Proof:
+        """The proof for the policy that is probably best."""
+
+    @abstractmethod
+    def about(self, pairs: Ints) -> Proof:
+        """The proof for the policy that plays `pairs` in the user's states."""
+
+
+def at_start(by_state: Floats, start: Floats | None) -> Any:
+    """The mean under `start`, or else the largest. An infinity counts only where it has weight."""
+    if start is None:
+        return by_state.max(axis=0)
+    return start[start > 0] @ by_state[: len(start)][start > 0]
+
+
+def stated_loss(form: Form, by_state: Floats, start: Floats | None) -> float:
+    """Standard bounds on the loss in each state as one bound in the user's units."""
+    by_state = np.clip(by_state[: form.n_listed], 0, form.objective.span)
+    return float(at_start(by_state, start)) * form.objective.width * MARGIN
+
+
+def stated_intervals(form: Form, low: Floats, high: Floats) -> Floats:
+    """Standard bounds on values as rows of (low, high) in the user's units, with a margin."""
+    margin = (MARGIN - 1) * np.nan_to_num(np.abs(high - low), posinf=0)
+    return form.objective.interval(low - margin, high + margin)[: form.n_listed]
