@@ -14,7 +14,7 @@ from certimdp.cli.targets import TargetName, open_target
 from certimdp.model.errors import CertimdpError
 
 if TYPE_CHECKING:
-    from certimdp.learning.comparison import Run
+    from certimdp.learning.comparison import Attempt
     from certimdp.model.criteria import Learnable
     from certimdp.model.mdp import MDP
 
@@ -131,5 +131,5 @@ def _check_plot(path: Path) -> None:
         import matplotlib  # noqa: F401
 
 
-def _tell(run: "Run") -> None:
+def _tell(run: "Attempt") -> None:
     note(f"{run.method}, seed {run.seed}: {run.calls:,} calls")

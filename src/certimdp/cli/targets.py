@@ -104,12 +104,12 @@ def _require_fit(function: Callable[..., Any], name: str, parameters: dict[str, 
 
 
 def _gym(name: str, parameters: dict[str, Any]) -> Target:
-    from certimdp.simulation.sources.gymnasium import make, simulator_of, table_of
+    from certimdp.simulation.sources.gymnasium import make, gymnasium_simulator, table_of
 
     reward_range = parameters.pop("reward_range", None)
     env = make(name, **parameters)
     model = cache(lambda: table_of(env)) if hasattr(env.unwrapped, "P") else None
-    return Target(lambda: simulator_of(env, reward_range), model)
+    return Target(lambda: gymnasium_simulator(env, reward_range), model)
 
 
 def _script(path: Path, name: str, parameters: dict[str, Any]) -> Target:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Run:
+class Attempt:
     """One method on one seed.
 
     Attributes:
@@ -56,7 +56,7 @@ class Summary:
     seconds: float
 
     @classmethod
-    def of(cls, runs: list[Run]) -> "Summary":
+    def of(cls, runs: list[Attempt]) -> "Summary":
         return cls(
             runs[0].method,
             len(runs),
@@ -75,7 +75,7 @@ class Comparison:
     criterion: Learnable
     epsilon: float | None
     delta: float
-    runs: tuple[Run, ...]
+    runs: tuple[Attempt, ...]
     summaries: tuple[Summary, ...]
     refused: Mapping[str, str]
 
@@ -96,7 +96,7 @@ def compare(
     budget: int | None = None,
     start: Any = None,
     seeds: int | Iterable[int] = 5,
-    on_run: Callable[[Run], None] | None = None,
+    on_run: Callable[[Attempt], None] | None = None,
 ) -> Comparison:
     """Run `learn` with each method and seed. A model gives each policy's true loss as well.
 
@@ -111,7 +111,7 @@ def compare(
     task.check(problem)
     best = solve(target, criterion) if isinstance(target, MDP) else None
     question = partial(learn, simulator, criterion, epsilon=epsilon, delta=delta, budget=budget)
-    runs: dict[str, list[Run]] = {}
+    runs: dict[str, list[Attempt]] = {}
     refused = {}
     for name, method in named.items():
         try:
@@ -143,8 +143,8 @@ def true_loss(result: Result, best: Solution) -> float:
     return float(losses.max() if result.task.start is None else result.task.start @ losses)
 
 
-def _run(name: str, seed: int, result: Result, seconds: float, best: Solution | None) -> Run:
-    return Run(
+def _run(name: str, seed: int, result: Result, seconds: float, best: Solution | None) -> Attempt:
+    return Attempt(
         name,
         seed,
         result.calls,

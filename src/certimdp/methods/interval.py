@@ -10,7 +10,7 @@ from certimdp.certificate.policies import plug_in
 from certimdp.certificate.proof import at_start
 from certimdp.certificate.prove import form_of
 from certimdp.methods.method import Advice, Memory, Method, Task
-from certimdp.methods.papers import claims as published
+from certimdp.methods.papers import claims
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.errors import CertimdpError
 from certimdp.samples.samples import Samples
@@ -19,7 +19,7 @@ LEAST_GROWTH, MOST_GROWTH = 1.05, 4.0
 
 
 @dataclass(frozen=True, eq=False)
-class IntervalDetails(published.Claim):
+class IntervalDetails(claims.Claim):
     """The method's own bound on the loss, by which it stops."""
 
     bound: float
@@ -47,8 +47,8 @@ class Interval(Method):
         if not finished:  # The bound falls as 1 / sqrt(calls): go most of the way.
             ratio = min(bound / task.epsilon, MOST_GROWTH) if task.epsilon else MOST_GROWTH
             level = max(ceil(level * np.clip(ratio**1.5, LEAST_GROWTH, MOST_GROWTH)), 1)
-        claim = published.claim("The interval method's own bound", 1, finished)
-        return published.advice(task, samples, level, pairs, IntervalDetails(*claim, bound))
+        claim = claims.claim("The interval method's own bound", 1, finished)
+        return claims.advice(task, samples, level, pairs, IntervalDetails(*claim, bound))
 
     def radius(self, calls: Ints, nats: float) -> Floats:
         """KL(frequencies || truth) stays below this at every n, but for a chance of exp(-nats)."""

@@ -16,7 +16,7 @@ from certimdp.model.space import Actions, Space
 
 MAX_SUPPORT = 20_000_000
 Range = tuple[float, float]
-Rows = Iterable[Sequence[Any]]
+KnownRows = Iterable[Sequence[Any]]
 
 
 class Declarations(TypedDict, total=False):
@@ -33,7 +33,7 @@ class Declarations(TypedDict, total=False):
 
     successors: Callable[[Any, Any], Iterable[Hashable] | None] | None
     rewards: Callable[..., float | Range | None] | None
-    known: Mapping[tuple[Any, Any], Rows] | Callable[[Any, Any], Rows | None] | None
+    known: Mapping[tuple[Any, Any], KnownRows] | Callable[[Any, Any], KnownRows | None] | None
 
 
 def problem_of(
@@ -163,7 +163,7 @@ class _Compiler:
         self.support.extend((pair, goal, *ranges[goal]) for goal in sorted(ranges))
         return min(low for low, _ in ranges.values()), max(high for _, high in ranges.values())
 
-    def _add_known(self, pair: int, rows: Rows, allowed: dict[int, Range]) -> dict[int, Range]:
+    def _add_known(self, pair: int, rows: KnownRows, allowed: dict[int, Range]) -> dict[int, Range]:
         """Record a pair's exact rows, and return the reward range on the way to each successor."""
         merged: dict[tuple[int, float], float] = {}
         for successor, probability, reward, *ended in rows:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from certimdp import _seam
+from certimdp._files import replacing
 from certimdp.certificate.certificate import Certificate
 from certimdp.methods.method import Task
 from certimdp.model.criteria import Learnable
@@ -133,52 +135,35 @@ class Result:
     @property
     def assumptions(self) -> tuple[str, ...]:
         """Everything that the bound takes on the user's word, in sentences."""
-        from certimdp.report.wording import assumptions
-
-        return assumptions(self)
+        return _seam.assumptions(self)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the policy, the counts and the certificate, for `load` and `verify`."""
-        from certimdp.storage.saving import save
-
-        save(self, folder)
+        _seam.save(self, folder)
 
     def report(self, path: str | PathLike[str] | None = None) -> str:
         """One self-contained HTML page, also written to `path` if that is given."""
-        from certimdp.report.extras import needs_plots
-
-        with needs_plots():
-            from certimdp.report.page import page
-        html = page(self)
+        with _seam.needs_plots():
+            html = _seam.page(self)
         if path is not None:
-            Path(path).write_text(html, encoding="utf-8")
+            with replacing(Path(path)) as draft:
+                draft.write_text(html, encoding="utf-8")
         return html
 
     def plot(self, panel: str | None = None, ax: "Axes | None" = None) -> "Figure":
         """Draw "policy", "values", "bound" or "samples" with matplotlib; by default all four."""
-        from certimdp.report.extras import needs_plots
-
-        with needs_plots():
-            from certimdp.report.figures import plot
-        return plot(self, panel, ax)
+        with _seam.needs_plots():
+            return _seam.plot(self, panel, ax)
 
     def to_frame(self) -> "pd.DataFrame":
         """A row per state: `state`, `action`, `value_low`, `value_high` and `calls`."""
-        from certimdp.report.records import frame_of
-
-        return frame_of(self)
+        return _seam.frame_of(self)
 
     def _repr_html_(self) -> str:
-        from certimdp.report.notebook import fragment
-
-        return fragment(self)
+        return _seam.fragment(self)
 
     def __str__(self) -> str:
-        from certimdp.report.summary import summary
-
-        return summary(self)
+        return _seam.summary(self)
 
     def __repr__(self) -> str:
-        from certimdp.report.wording import effort, verdict
-
-        return f"<Result. {verdict(self)}. {effort(self)}>"
+        return f"<Result. {_seam.verdict(self)}. {_seam.effort(self)}>"

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Unpack
 
+from certimdp import _seam
 from certimdp.model.declarations import Declarations, problem_of
 from certimdp.model.errors import CertimdpError
 from certimdp.model.naming.labels import Labels
@@ -61,9 +62,7 @@ class Simulator:
         `options` are `reward_range`, which is otherwise read from the environment's table, and
         the declarations.
         """
-        from certimdp.simulation.sources.gymnasium import simulator_of
-
-        return simulator_of(env, **options)
+        return _seam.gymnasium_simulator(env, **options)
 
     @property
     def source(self) -> "Source":

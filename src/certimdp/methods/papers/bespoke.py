@@ -11,7 +11,7 @@ from math import log
 import numpy as np
 
 from certimdp.methods.method import Advice, Memory, Method, Task
-from certimdp.methods.papers import claims as published
+from certimdp.methods.papers import claims
 from certimdp.methods.papers.bespoke_program import Optimum, Program, Widths
 from certimdp.methods.papers.bespoke_terms import variances
 from certimdp.model.arrays import Floats, row_sums
@@ -50,7 +50,7 @@ class Episode:
 
 
 @dataclass(frozen=True, eq=False)
-class BespokeDetails(published.Claim):
+class BespokeDetails(claims.Claim):
     """The calls of the warm-up at all pairs together, and the episodes that followed."""
 
     warm_up: int
@@ -71,7 +71,7 @@ class Bespoke(Method):
 
     def need(self, task: Task, problem: Problem) -> int:
         """The warm-up. Each episode states its own need when it is planned."""
-        published.epsilon_of(task, "Bespoke")
+        claims.epsilon_of(task, "Bespoke")
         if problem.space.n_states > MAX_STATES:
             raise CertimdpError(
                 f"Bespoke takes up to {MAX_STATES:,} states, and this problem has "
@@ -104,19 +104,19 @@ class Bespoke(Method):
                 rows["calls"].append(np.ceil(self.scale * optimum.calls))
         memory = {key: np.array(own) for key, own in (*rows.items(), ("surplus", surplus))}
         episodes = _recall(task, samples, memory)
-        doubt = published.SURPLUS if surplus else None
-        claim = published.claim("BESPOKE's Theorem 1", self.scale, len(episodes) >= total, doubt)
+        doubt = claims.SURPLUS if surplus else None
+        claim = claims.claim("BESPOKE's Theorem 1", self.scale, len(episodes) >= total, doubt)
         details = BespokeDetails(*claim, n_min * samples.space.n_pairs, episodes)
         pairs = episodes[-1].policy.array if episodes else None
-        return published.advice(task, samples, targets, pairs, details, memory)
+        return claims.advice(task, samples, targets, pairs, details, memory)
 
     def _n_min(self, task: Task, problem: Problem) -> int:
         """Enough calls for gamma |p^ - p|_1 / (1 - gamma) <= SHIFT, and for a variance."""
-        gamma, space = published.discount_of(task, "Bespoke"), problem.space
+        gamma, space = claims.discount_of(task, "Bespoke"), problem.space
         successors = space.n_states + problem.episodic
         level = log(16 * space.n_pairs / task.delta)
         calls = 2 * successors * level * (gamma / (1 - gamma) / SHIFT) ** 2
-        return max(published.whole_calls(self.scale * calls), 2)
+        return max(claims.whole_calls(self.scale * calls), 2)
 
 
 def plan(
@@ -126,7 +126,7 @@ def plan(
 
     A candidate from an earlier solve often proves that an n_max fails, which saves solving there.
     """
-    gamma, unit = task.criterion.gamma, published.reward_unit(samples.problem)
+    gamma, unit = task.criterion.gamma, claims.reward_unit(samples.problem)
     calls, size = samples.counts, samples.space.n_pairs
     of_reward, of_value = variances(solution)
     of_reward += row_sums(samples.indptr, samples.tally.scatter) / calls
@@ -151,12 +151,12 @@ def plan(
 
 def _episodes(task: Task, problem: Problem) -> int:
     """The halvings from 1 / (1 - gamma) to epsilon / 2, since the policy may lose 2 eps_k."""
-    first = published.reward_unit(problem) / (1 - task.criterion.gamma)
-    return next(k for k in count(1) if first * 0.5**k <= published.epsilon_of(task, "Bespoke") / 2)
+    first = claims.reward_unit(problem) / (1 - task.criterion.gamma)
+    return next(k for k in count(1) if first * 0.5**k <= claims.epsilon_of(task, "Bespoke") / 2)
 
 
 def _recall(task: Task, samples: Samples, memory: Memory) -> tuple[Episode, ...]:
-    space, unit = samples.space, published.reward_unit(samples.problem)
+    space, unit = samples.space, claims.reward_unit(samples.problem)
     return tuple(
         Episode(
             unit * 0.5 ** (k + 1) / (1 - task.criterion.gamma),

@@ -6,7 +6,7 @@ from math import log
 import numpy as np
 
 from certimdp.methods.method import Advice, Memory, Method, Task
-from certimdp.methods.papers import claims as published
+from certimdp.methods.papers import claims
 from certimdp.model.errors import require_between
 from certimdp.model.problem import Problem
 from certimdp.planning.inspection.gaps import solve_closely
@@ -17,7 +17,7 @@ LEAST_PERTURBATION = 1e-6  # As a share of the largest allowed, so that float64 
 
 
 @dataclass(frozen=True, eq=False)
-class PerturbedDetails(published.Claim):
+class PerturbedDetails(claims.Claim):
     """N, the calls at every pair, and xi, the most that was added to a reward."""
 
     calls_per_pair: int
@@ -48,21 +48,21 @@ class PerturbedPlanning(Method):
             perturbed = model.with_rewards(model.rewards + task.criterion.sign * noise)
             pairs = solve_closely(perturbed, task.criterion).policy.array
         doubt = "it assumes known rewards, and these are random" if _random(samples) else None
-        doubt = published.SURPLUS if int(samples.counts.max()) > calls else doubt
-        claim = published.claim("The theorem of Li et al.", self.scale, finished, doubt)
+        doubt = claims.SURPLUS if int(samples.counts.max()) > calls else doubt
+        claim = claims.claim("The theorem of Li et al.", self.scale, finished, doubt)
         details = PerturbedDetails(*claim, calls, perturbation)
-        return published.advice(task, samples, float(calls), pairs, details)
+        return claims.advice(task, samples, float(calls), pairs, details)
 
     def _sizes(self, task: Task, problem: Problem) -> tuple[int, float]:
         """N, and xi in the user's units."""
-        horizon = 1 / (1 - published.discount_of(task, "PerturbedPlanning"))
-        unit = published.reward_unit(problem)
-        epsilon = min(published.epsilon_of(task, "PerturbedPlanning") / unit, horizon)
+        horizon = 1 / (1 - claims.discount_of(task, "PerturbedPlanning"))
+        unit = claims.reward_unit(problem)
+        epsilon = min(claims.epsilon_of(task, "PerturbedPlanning") / unit, horizon)
         size = problem.space.n_pairs + problem.episodic
         level = log(3 * size * horizon**2 / task.delta) - log(epsilon)
         calls = self.scale * SAMPLE_CONSTANT * level * horizon**3 / epsilon / epsilon
         share = max(size**-5, LEAST_PERTURBATION)
-        return published.whole_calls(calls), unit * share * epsilon / (2 * horizon)
+        return claims.whole_calls(calls), unit * share * epsilon / (2 * horizon)
 
 
 def _random(samples: Samples) -> bool:

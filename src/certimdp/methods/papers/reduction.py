@@ -7,7 +7,7 @@ from typing import Any
 
 from certimdp.certificate.prove import prove
 from certimdp.methods.method import Advice, Memory, Method, Task
-from certimdp.methods.papers import claims as published
+from certimdp.methods.papers import claims
 from certimdp.methods.papers.perturbed import PerturbedPlanning
 from certimdp.model.criteria import MAX_DISCOUNT, Average, Discounted
 from certimdp.model.errors import CertimdpError
@@ -16,7 +16,7 @@ from certimdp.samples.samples import Samples
 
 
 @dataclass(frozen=True, eq=False)
-class ReductionDetails(published.Claim):
+class ReductionDetails(claims.Claim):
     """The discounted task, the bound that the counts prove on it, and the oracle's own details."""
 
     discount: float
@@ -56,8 +56,8 @@ class Reduction(Method):
     def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:
         reduced = self.discounted(task, samples.problem)
         answer = self.oracle.advise(reduced, samples, memory)
-        accuracy, bound = published.epsilon_of(reduced, "Reduction"), answer.certificate.loss_bound
-        if isinstance(answer.details, published.Claim):
+        accuracy, bound = claims.epsilon_of(reduced, "Reduction"), answer.certificate.loss_bound
+        if isinstance(answer.details, claims.Claim):
             guaranteed, reason = answer.details.guaranteed, answer.details.reason
         else:
             guaranteed, reason = bound <= accuracy, "The oracle has not proved its accuracy."
@@ -79,8 +79,8 @@ class Reduction(Method):
             raise CertimdpError(
                 "Reduction is for average reward. With a discount, use its oracle directly."
             )
-        unit = published.reward_unit(problem)
-        span, epsilon = max(self.span, unit), min(published.epsilon_of(task, "Reduction"), unit)
+        unit = claims.reward_unit(problem)
+        span, epsilon = max(self.span, unit), min(claims.epsilon_of(task, "Reduction"), unit)
         gamma = 1 - epsilon / (12 * span)
         if gamma > MAX_DISCOUNT:
             raise CertimdpError(

@@ -46,7 +46,7 @@ def table_of(env: Any) -> MDP:
     return replace(mdp, start={states[i]: float(weights[i]) for i in np.flatnonzero(weights)})
 
 
-def simulator_of(
+def gymnasium_simulator(
     env: Any,
     reward_range: tuple[float, float] | None = None,
     episodic: bool | None = None,

@@ -1,0 +1,14 @@
+from .report.extras import needs_plots as needs_plots
+from .report.figures import plot as plot
+from .report.notebook import fragment as fragment
+from .report.page import page as page
+from .report.records import frame_of as frame_of
+from .report.summary import summary as summary
+from .report.wording import assumptions as assumptions
+from .report.wording import effort as effort
+from .report.wording import verdict as verdict
+from .simulation.simulator import Simulator as Simulator
+from .simulation.sources.gymnasium import gymnasium_simulator as gymnasium_simulator
+from .simulation.sources.gymnasium import table_of as table_of
+from .simulation.sources.multinomial import simulator_of as simulator_of
+from .storage.saving import save as save
