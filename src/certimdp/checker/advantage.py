@@ -118,7 +118,7 @@ class Response:
 
     def value_bounds(self, noise: Noise, sizes: Floats) -> tuple[Floats, Floats]:
         """A floor and a ceiling on the policy's values, or on its gain."""
-        rows, estimates, blur = self.to_gain[None], self.gain, self._blur(noise, sizes)
+        rows, estimates, blur = self.to_gain[None], np.array([self.gain]), self._blur(noise, sizes)
         if self.gamma < 1:
             rows, blur = self.to_values + rows / (1 - self.gamma), blur / (1 - self.gamma)
             estimates = self.values + estimates / (1 - self.gamma)

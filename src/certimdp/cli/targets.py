@@ -104,7 +104,7 @@ def _require_fit(function: Callable[..., Any], name: str, parameters: dict[str, 
 
 
 def _gym(name: str, parameters: dict[str, Any]) -> Target:
-    from certimdp.simulation.sources.gymnasium import make, gymnasium_simulator, table_of
+    from certimdp.simulation.sources.gymnasium import gymnasium_simulator, make, table_of
 
     reward_range = parameters.pop("reward_range", None)
     env = make(name, **parameters)

@@ -182,9 +182,7 @@ class Deviations:
             maxima = balls.maxima(values, form.gamma)
             rise, slope = maxima.rises, maxima.slopes
             if pooled.any():  # Only moments are left of these rewards, so use the closed form.
-                variance = (
-                    balls.moments(values, form.gamma)[1] + form.hidden_variance[policy.pairs]
-                )
+                variance = balls.moments(values, form.gamma)[1] + form.hidden_variance[policy.pairs]
                 root = np.sqrt(2 * balls.radius * variance)
                 linear = balls.radius * (balls.reach.top(values, form.gamma)[0] - maxima.means)
                 rise = np.where(pooled, root + linear + form.pooled_rounding, rise)

@@ -58,6 +58,4 @@ def _visits(proof: StationaryProof) -> Floats:
     form, start = proof.form, proof.evidence.start
     even, own = np.full(form.n_states, 1 / form.n_states), form.seen.select(proof.policy.pairs)
     chain = own.matrix(own.centre, np.arange(form.n_states), form.n_states)
-    return (
-        visits(chain, even if start is None else form.by_state(start), form.gamma) + EVEN * even
-    )
+    return visits(chain, even if start is None else form.by_state(start), form.gamma) + EVEN * even
