@@ -86,8 +86,12 @@ def test_a_row_commented_out_is_not_read(name):
         with_first_column("check", ["ok", "#N/A", "#DIV/0!", ""]),
         MACHINE + "Grand Total,,,3,1.2\n\nPrepared by the plant, March 2026\n* estimated\n",
         MACHINE + "(4 rows)\n",
+        MACHINE + "Total,,,3,1.2\nExported on 2026-03-01\n",
+        f"Here it is:\n```csv\n{MACHINE}```\nAny questions?\n",
+        *(f"{MACHINE}{mark}worn,replace,good,1,5\n" for mark in ("//", "// ", "% ", "-- ")),
         HEADER + "[-],[-],[-],%,EUR\n" + BODY,
         "s_t,a,s_{t+1},P(s'|s a),reward_eur\n" + BODY,
+        "State (s),Action (a),Next state (s'),Chance,Reward (r)\n" + BODY,
         "source,action,target,p,R [$]\n" + BODY,
         MACHINE.replace(",", "   ").replace("\n", " \n "),
         HEADER + "".join(f'"{i}",{row}\n' for i, row in enumerate(BODY.splitlines(), 1)),
@@ -105,6 +109,8 @@ def test_more_of_the_same_kinds(save, text):
         (MACHINE.replace("worn,run", "worn,Run"), "line 4: the actions 'run' and 'Run'"),
         (MACHINE + "#new,replace,good,1,5\n", "line 6: .* may be a comment or data"),
         (with_first_column("why", ["a", "#12", "", ""]), "line 3: .* may be a comment or data"),
+        ("a,s,sp,p,r\ngo,0,0,1,1\n#stop,0,0,1,5\n", "line 3: .* may be a comment or data"),
+        (MACHINE + "wor", "line 6: the probability is blank"),
         (MACHINE + "\nworn,replace,good,,\n", "line 7: the probability is blank"),
         (MACHINE.replace("reward", "reward (cumulative)"), "no column 'reward'"),
         (MACHINE.replace(",-1", ",-€1").replace(",0.2\n", ",$0.2\n"), "Use one currency"),
@@ -126,6 +132,13 @@ def test_a_frame_has_no_comments():
     rows = [["# 1", "a", "b", 1, 0], ["b", "a", "b", 1, 0]]
     frame = pd.DataFrame(rows, columns=HEADER.strip().split(","))
     assert list(cm.read_mdp(frame).states) == ["# 1", "b"]
+
+
+def test_a_log_is_not_joined_across_a_row_commented_out(save):
+    text = "episode,state,action,reward\n1,a,go,1\n# 1,b,go,1\n{},c,go,1\n{},a,,\n"
+    with pytest.raises(cm.CertimdpError, match="line 3: this row is commented out"):
+        counts(save(text.format(1, 1)))
+    assert [cell[0] for cell in counts(save(text.format(2, 2)))] == [("c", "go")]
 
 
 def test_a_last_state_is_no_footnote(save):

@@ -63,7 +63,9 @@ def test_costs_stay_costs(save, tmp_path):
     cm.learn(mdp.simulator(), DOWN, budget=10, seed=0, run_dir=tmp_path / "run")
     cm.certify(samples, DOWN).save(tmp_path / "saved")
     cm.write_mdp(mdp, tmp_path / "again.csv")
+    cm.write_mdp(mdp, tmp_path / "again.drn")
     for maximise in (
+        lambda: cm.solve(cm.read_mdp(tmp_path / "again.drn"), UP),
         lambda: cm.solve(cm.read_mdp(tmp_path / "again.csv"), UP),
         lambda: cm.solve(samples.model(), UP),
         lambda: cm.learn(mdp.simulator(), UP, budget=10),

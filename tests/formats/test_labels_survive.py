@@ -10,6 +10,7 @@ import certimdp as cm
 
 PIECES = [
     *"\r\n\t\0\x01\x1b\x7f\x85\u2028\ufeff\uffff\ud800\xa0 ,;|\"'\\=+-@#%[]():/.*$aAé1",
+    *["//", "% "],
     *["e\u0301", "\r\n", "😀", "007", "1.0", "1e+05", "1e5", "NA", "nan", "TRUE", "True", "#N/A"],
     *["_x000D_", "_x005F_", "Total", "Source: ", "```", "---", "state", "# ", "2026-03-01", ""],
 ]

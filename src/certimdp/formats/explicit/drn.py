@@ -15,6 +15,7 @@ import pandas as pd
 
 from certimdp.formats.explicit import choices as explicit
 from certimdp.formats.explicit.drn_lines import Lines, sort_lines
+from certimdp.formats.explicit.drn_writer import COSTS
 from certimdp.formats.files import open_text
 from certimdp.formats.rounding import Entries
 from certimdp.formats.tables.numbers import parse_number
@@ -59,7 +60,7 @@ def read_drn(path: Path, reward_model: str | None) -> MDP:
     successors, chances = _outcomes(outcomes, len(states), header)
     entries = Entries(str(path), outcomes.place, space, pairs, successors, chances, rewards[pairs])
     mdp = explicit.with_labels(entries.model(), _labels(marks), chosen is not None)
-    return replace(mdp, valuations=_valuations(states, comments))
+    return replace(mdp, costs=COSTS in header, valuations=_valuations(states, comments))
 
 
 def _read_header(file: TextIO, path: Path) -> tuple[dict[str, str], int]:
@@ -73,6 +74,8 @@ def _read_header(file: TextIO, path: Path) -> tuple[dict[str, str], int]:
         if text.startswith(("@", "$")):
             key, _, value = text.removeprefix("@").partition(":")
             header[key.strip()] = value.strip()
+        elif text == COSTS:
+            header[COSTS] = ""
         elif text and not text.startswith("//"):
             if not key:
                 raise CertimdpError(f"{path}, line {number}: a DRN file starts with `@type: MDP`.")

@@ -15,6 +15,7 @@ from certimdp.model.arrays import indptr_of, rows_of
 from certimdp.model.mdp import MDP
 from certimdp.model.naming.cells import to_cells
 
+COSTS = "// The rewards are costs."
 END_LABEL = "terminated"
 
 
@@ -30,8 +31,10 @@ def write_drn(mdp: MDP, path: Path) -> None:
 
 def _lines(mdp: MDP) -> Iterator[str]:
     space, outcomes = mdp.space, mdp.outcomes
+    if mdp.costs:
+        yield f"{COSTS}\n"
     yield (
-        f"@type: MDP\n@parameters\n\n@reward_models\n{'cost' if mdp.costs else 'reward'}\n"
+        "@type: MDP\n@parameters\n\n@reward_models\nreward\n"
         f"@nr_states\n{space.n_states + mdp.episodic}\n"
         f"@nr_choices\n{space.n_pairs + mdp.episodic}\n@model\n"
     )

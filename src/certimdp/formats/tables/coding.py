@@ -79,6 +79,26 @@ def blanks(column: Cells | Floats) -> Bools:
     return column.blank if isinstance(column, Cells) else np.isnan(column)
 
 
+def blank_rows(columns: Iterable[Cells | Floats], size: int) -> Bools:
+    """The rows that are blank in every one of `columns`."""
+    blank = np.ones(size, bool)
+    for column in columns:
+        if not (blank := blank & blanks(column)).any():
+            break
+    return blank
+
+
+def texts_in(column: Cells | Floats | None) -> set[str]:
+    return set(map(str, column.values)) if isinstance(column, Cells) else set()
+
+
+def text_of(cell: Any) -> str:
+    """A raw cell as text. Bytes of a column that has no role may be cut short."""
+    if isinstance(cell, bytes):
+        return cell.decode(errors="replace").strip()
+    return "" if pd.isna(cell) is True else str(cell).strip()
+
+
 def cell_at(column: Cells | Floats, row: int) -> Any:
     return column.values[column.codes[row]] if isinstance(column, Cells) else plain(column[row])
 

@@ -23,7 +23,14 @@ ALIASES = {
         *("next_observation", "next_obs", "next_s", "s_next", "s'", "sp", "s2"),
         *("state'", "s_prime", "state_prime", "successor_state", "resulting_state"),
     ),
-    "probability": ("prob", "p", "probabilities", "transition_probability", "transition_prob"),
+    "probability": (
+        "prob",
+        "p",
+        "chance",
+        "probabilities",
+        "transition_probability",
+        "transition_prob",
+    ),
     "reward": ("r", "immediate_reward"),
     "terminated": ("terminal", "termination", "is_terminal", "is_terminated"),
     "truncated": ("timeout", "truncation", "is_truncated"),
@@ -38,7 +45,10 @@ ALIASES = {
     "model": ("idoutcome", "model_id"),
 }
 # Words that mean the state and the next state only if both are there, and no better names are.
-ENDS = (("from", "to"), ("source", "target"), ("startstate", "endstate"), ("st", "st1"))
+ENDS = (
+    *(("from", "to"), ("source", "target"), ("origin", "destination")),
+    *(("startstate", "endstate"), ("st", "st1")),
+)
 # Ways to name the reward's column. A cost may only be minimised; a payoff is never taken for one.
 AMOUNTS = ("reward", "cost", "payoff")
 NUMERIC = frozenset(
@@ -50,6 +60,9 @@ _UNIT = re.compile(
     r"|[ _](?:in[ _])?(?:eur|usd|gbp|chf|pct|percent)\s*$",
     re.IGNORECASE,
 )
+_SYMBOL = re.compile(r"\s*\([sa]\W?\)\s*$", re.IGNORECASE)
+_SUFFIXES = dict.fromkeys(["state", "action", "next_state"], _SYMBOL)
+_SUFFIXES |= dict.fromkeys(["reward", "probability"], _UNIT)
 _COST = re.compile(r"cost|kosten|expense|penalt|loss")
 _NO_COST = re.compile(r"neg|minus|profit|reward|saving|saved|avoided")
 
@@ -93,7 +106,6 @@ class Columns:
     def find(self, header: Sequence[object]) -> dict[str, list[int]]:
         """For each role that `header` has, the positions that could play it."""
         keys = [_key(name) for name in header]
-        unitless = [_key(_UNIT.sub("", str(name)[:200])) for name in header]
         claimed = {_key(name) for name in self.names.values() if name}
         found = {}
         for role in (*self.required, *self.optional):
@@ -106,7 +118,7 @@ class Columns:
                 choices = [
                     (spelling, choice - claimed)
                     for kind in kinds
-                    for spelling in [keys, unitless][: 1 + (role in ("reward", "probability"))]
+                    for spelling in (keys, _without_suffix(header, role))
                     for choice in ({_key(kind)}, _other_keys(kind))
                 ]
             for spelling, choice in choices:
@@ -154,6 +166,12 @@ def how_to_name(role: str, name: str = "NAME") -> str:
 def in_percent(title: str) -> bool:
     """Whether a column's name says that it holds percents."""
     return re.search("%|pct|percent", title.lower()) is not None
+
+
+def _without_suffix(header: Sequence[object], role: str) -> list[str]:
+    """The keys without what may follow this role's name: `Reward (EUR)`, `Action (a)`."""
+    suffix = _SUFFIXES.get(role)
+    return [_key(suffix.sub("", str(name)[:200])) for name in header] if suffix else []
 
 
 @cache

@@ -38,6 +38,8 @@ def collect_labels(
 
 def likeness(label: str) -> object:
     """What a label shares with a slip in typing it: of case, spacing or a final full stop."""
+    if label.isascii() and label.isidentifier():  # The usual case, at speed.
+        return label.lower()
     text = re.sub("[\u200b\u2060\ufeff]", "", normalize("NFKC", label).lower())
     text = " ".join(text.split()).removesuffix(".")
     return text if re.fullmatch(r"\d+\.\d*[1-9]\d*", text) else essence(text)  # 1.1 is not 1.10.

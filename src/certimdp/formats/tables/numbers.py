@@ -6,6 +6,7 @@ from math import nan
 
 CURRENCY = re.compile(r"[$¢-¥\u20a0-\u20c0]|(?<![A-Z])(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD)")
 
+_PLAIN = re.compile(r"-?\d+\.?\d*(?:e[+-]?\d+)?")
 _AMOUNT = re.compile(r"(?P<before>[-+(]?) ?(?P<digits>.*?) ?(?P<after>[-)]?)", re.DOTALL)
 _DECIMAL = re.compile(r"\d*([.,])\d+(?:[eE][+-]?\d+)? ?%?")
 _DOUBTFUL = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -15,7 +16,7 @@ _GROUPS = re.compile(
     r"(?:(?P<mark>[.,])(?P<fraction>\d+))?"
 )
 _SIGNS = {("", ""): 1, ("+", ""): 1, ("-", ""): -1, ("", "-"): -1, ("(", ")"): -1}
-_TYPESET = str.maketrans("\u2212\u2013\u00a0\u2009\u202f", "--   ")
+_TYPESET = str.maketrans("\u2212\u2013\u00a0\u2009\u202f\uff0e", "--   .")
 # As programs write them, and spreadsheets in the larger European languages.
 _TRUE = re.compile("t|true|y|yes|wahr|ja|vrai|oui|verdadero|verdadeiro|sí|vero|waar")
 _FALSE = re.compile("|f|false|n|no|falsch|nein|faux|non|falso|onwaar|nee")
@@ -51,9 +52,10 @@ def doubtful(cell: object) -> bool:
 
 def shows_thousands(cell: object) -> bool:
     """Whether `cell` is money, which has no three decimals, or is grouped beyond doubt."""
-    if not isinstance(cell, str) or not _GROUPS.fullmatch(_signed(cell)[1]):
+    if not isinstance(cell, str) or _PLAIN.fullmatch(cell):
         return False
-    return not doubtful(cell) or CURRENCY.search(cell) is not None
+    grouped = _GROUPS.fullmatch(_signed(cell)[1]) is not None
+    return grouped and (not doubtful(cell) or CURRENCY.search(cell) is not None)
 
 
 def parse_number(cell: object, mark: str | None = ".", thousands: bool = False) -> float:
@@ -61,6 +63,8 @@ def parse_number(cell: object, mark: str | None = ".", thousands: bool = False) 
 
     A doubtful cell whose mark is not the decimal one is read only if `thousands` are set off.
     """
+    if mark == "." and _PLAIN.fullmatch(text := str(cell)):  # The usual case, at speed.
+        return float(text)
     sign, text = _signed(str(cell))
     if (groups := _GROUPS.fullmatch(text)) and (groups["gap"] or ",") != mark:
         if doubtful(text) and not (thousands and mark):

@@ -34,6 +34,11 @@ class Sheet:
     typed: bool = True
     spaced: bool = False
 
+    @property
+    def first_role(self) -> str | None:
+        """The role of the first column, where comments, totals and notes start."""
+        return next((role for role, i in self.positions.items() if i == 0), None)
+
     def title(self, role: str) -> str:
         """The name of a role's column."""
         return str(self.header[self.positions[role]]).strip()

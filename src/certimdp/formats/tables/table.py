@@ -11,10 +11,10 @@ import pandas as pd
 
 from certimdp.formats.files import PathLike, kind_of, undecodable
 from certimdp.formats.tables import sources
-from certimdp.formats.tables.coding import Cells, blanks, cell_at, side_by_side
+from certimdp.formats.tables.coding import Cells, blanks, cell_at, side_by_side, text_of
 from certimdp.formats.tables.columns import NUMERIC, Columns, in_percent
 from certimdp.formats.tables.delimited import from_text
-from certimdp.formats.tables.margins import TOTAL, Margins
+from certimdp.formats.tables.margins import TOTAL, margins
 from certimdp.formats.tables.numbers import (
     CURRENCY,
     decimal_mark,
@@ -44,11 +44,10 @@ class Table:
         columns = side_by_side(self._encode, sheet.positions)
         self._columns = dict(zip(sheet.positions, columns, strict=True))
         self.rows: Ints | range = range(len(sheet.body))
-        margins = Margins(sheet, self._columns)
-        self._drop(margins.rows())
+        self._drop(margins(sheet, self._columns))
         if not len(self):
             raise CertimdpError(f"{self.name} has no rows below its header.")
-        self.ends_in_totals = self._ends_in_totals(margins)
+        self.ends_in_totals = self._ends_in_totals()
         self._refuse_shifted_rows()
         self._sheet = replace(sheet, body=None)  # The raw cells are the bulk of the memory.
 
@@ -155,10 +154,10 @@ class Table:
             )
         return pairs
 
-    def _ends_in_totals(self, margins: Margins) -> bool:
+    def _ends_in_totals(self) -> bool:
         """Whether the last row is headed `Total`, as no other row is."""
         column, last = self._sheet.body.iloc[:, 0], self.rows[-1]
-        headed = TOTAL.fullmatch(margins.heading(last)) is not None
+        headed = TOTAL.fullmatch(text_of(column.iloc[last])) is not None
         return headed and (column == column.iloc[last]).sum() == 1
 
     def _parsed(self, role: str, column: Cells) -> Floats:
@@ -194,7 +193,10 @@ class Table:
 
     def _refuse_blanks(self, role: str, needed: Bools | bool) -> None:
         if self.blank(role).any() and (blank := self.blank(role) & needed).any():
-            raise self.error(int(blank.argmax()), f"the {role} is blank. Fill it in.")
+            raise self.error(
+                int(blank.argmax()),
+                f"the {role} is blank. Fill it in, or if the row is no data, remove it.",
+            )
 
     def _refuse_shifted_rows(self) -> None:
         """A cell too many, or between spaces one too few, moves the others to wrong columns."""
@@ -214,10 +216,10 @@ class Table:
                     "a cell is missing, and spaces do not show which. Separate them by commas.",
                 )
 
-    def _drop(self, margins: Bools) -> None:
+    def _drop(self, skipped: Bools) -> None:
         self._kept: Ints | slice = slice(None)
-        if margins.any():
-            self.rows = self._kept = kept = np.flatnonzero(~margins)
+        if skipped.any():
+            self.rows = self._kept = kept = np.flatnonzero(~skipped)
             self._columns = {
                 role: c.select(kept) if isinstance(c, Cells) else c[kept]
                 for role, c in self._columns.items()

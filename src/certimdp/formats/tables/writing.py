@@ -50,7 +50,7 @@ def write_table(target: PathLike | TextIO, columns: Mapping[str, Any]) -> None:
                 frame.to_csv(scratch, sep="," if kind == ".csv" else "\t", index=False)
             case ".parquet":
                 frame.to_parquet(scratch, index=False)
-            case ".xlsx" if any(len(str(cell)) > MAX_CELL_LENGTH for cell in frame.to_numpy().flat):
+            case ".xlsx" if any(len(str(x)) > MAX_CELL_LENGTH for x in frame.to_numpy().flat):
                 raise CertimdpError(
                     f"A sheet cannot hold a label of over {MAX_CELL_LENGTH:,} characters. "
                     "Write a .csv."

@@ -1,8 +1,8 @@
 """Labels as the text of a table's cells, and back. No cell is ever evaluated.
 
 A leading apostrophe guards text that a spreadsheet would run as a formula or rewrite as a number
-or a date, and text whose outer spaces a reader would strip. Text that a file cannot be trusted to
-keep, such as a carriage return, is written after the apostrophe as a JSON string: `'"a\\rb"`.
+or a date, and text that a reader would strip or take for a comment. Text that a file cannot be
+trusted to keep, such as a carriage return, follows the apostrophe as a JSON string: `'"a\\rb"`.
 """
 
 import json
@@ -20,7 +20,7 @@ from certimdp.model.errors import CertimdpError
 from certimdp.model.naming.labels import Labels
 
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]*[1-9])?")
-_FRAGILE = re.compile(r"[=+\-@#'\s].*|.*\s|[0-9][0-9.,:/eE+\-]*|", re.DOTALL)
+_FRAGILE = re.compile(r"(?:[=+\-@#'\s]|//|%+ ).*|.*\s|[0-9][0-9.,:/eE+\-]*|", re.DOTALL)
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)([.,][0-9]+)?([eE][+-]?[0-9]{1,3})?")
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]{0,99}))(?:[.,](?!000$)0+)?")
 _SCIENTIFIC = re.compile(r"-?[0-9](?:[.,][0-9]+)?[eE]\+[0-9]{2}")
