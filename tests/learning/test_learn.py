@@ -6,8 +6,8 @@ import pytest
 from simulators import CRITERION, Rounds, assert_identical, ring, run, true_loss, walk
 
 import certimdp as cm
-from certimdp.learning.loop import trim
 from certimdp.learning.progress import describe
+from certimdp.results.run import trim
 from certimdp.samples.samples import total
 
 

@@ -1,17 +1,18 @@
-"""Answering the loop's requests from a simulator."""
+"""Answering a learner's requests from a simulator."""
 
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
 from typing import Any
 
 from certimdp.learning.endings import too_slow
-from certimdp.learning.loop import Loop
+from certimdp.learning.learner import Learner
 from certimdp.learning.progress import Progress
-from certimdp.learning.vetting import Vetting
+from certimdp.learning.resuming import changed
 from certimdp.model.errors import CertimdpError
+from certimdp.results.run import Run
 from certimdp.samples.batches import Batches, Owed
 from certimdp.samples.samples import total
+from certimdp.simulation.checks.simulator_checks import Check, SimulatorChecks
 from certimdp.simulation.execution.engines import Engine
 from certimdp.simulation.execution.jobs import (
     SHORTEST_JOB,
@@ -25,6 +26,7 @@ from certimdp.simulation.failures import SimulatorError
 from certimdp.simulation.sources.source import StepSource
 
 FASTEST_CALL = 1e-9
+CHECK_GROWTH = 16
 REDRAWN = (
     "The simulator failed once or more, and the failed calls were made again on the same random "
     "numbers. Either these still lead to the same outcomes, or failing did not depend on them."
@@ -38,41 +40,68 @@ class TooSlow(CertimdpError):
 class Driver:
     """Hands out jobs, and takes their counts in order."""
 
-    def __init__(self, loop: Loop, engine: Engine, progress: Progress) -> None:
-        self.loop, self.engine, self.progress = loop, engine, progress
-        self.need = loop.method.need(loop.run.task, loop.run.samples.problem)
-        self.vetting = Vetting(loop, engine, self.need)
+    def __init__(self, learner: Learner, engine: Engine, progress: Progress) -> None:
+        self.learner, self.engine, self.progress = learner, engine, progress
+        self.need = learner.method.need(learner.run.task, learner.problem)
+        self.checks = SimulatorChecks(engine)
         self.width = 1
         self.pace: float | None = None  # Seconds per call on one worker, lately.
         self.deliveries = self.handed_out = 0
 
     def drive(self) -> None:
-        """Sample until the loop is done."""
-        loop = self.loop
+        """Sample until the learner is done."""
+        learner = self.learner
         self._require_time(FASTEST_CALL)
-        if loop.unrecognised:
-            self.vetting.recognise()
-        while not loop.done:
-            run = loop.run
+        if learner.unrecognised:
+            learner.tell_check(self._recognise(learner.run))
+        while not learner.done:
+            run = learner.run
             if run.request is None and run.samples.owed is None:
-                loop.open_round(self.vetting.checked())
+                learner.ask_round(self._check(run))
             elif run.signature is None:
-                loop.run = self.vetting.checked()
+                learner.tell_check(self._check(run))
             elif run.request is None:
-                self._repay()
+                self._repay(run)
             else:
-                self._sample()
+                self._sample(run)
 
-    def _sample(self) -> None:
+    def _check(self, run: Run) -> Check | None:
+        """Check the simulator at the start of a run, and whenever the run has grown a lot."""
+        if run.signature is None:
+            return self.checks.first(run.samples, self._allowance(run))
+        if run.signature.repeatable and run.samples.calls >= CHECK_GROWTH * run.audited:
+            return self.checks.again(run.signature, self._allowance(run))
+        return None
+
+    def _recognise(self, run: Run) -> Check | None:
+        """Make sure, as far as can be, that the folder's samples came from this simulator."""
+        assert self.learner.folder is not None
+        folder, old, allowance = self.learner.folder.path, run.signature, self._allowance(run)
+        if old is None:
+            if run.rounds:
+                raise changed(folder, "they were told from outside")
+            return None
+        check = self.checks.first(run.samples, max(allowance, 2 * len(old.pairs)), old.pairs)
+        if found := self.checks.changes_since(old):
+            raise changed(folder, "; ".join(found[:3]))
+        # A resumed run must equal an unbroken one, so these calls count only under a new task.
+        calls = 0 if self.learner.same_question else int(min(allowance, check.calls))
+        return Check(calls, check.streams)
+
+    def _allowance(self, run: Run) -> float:
+        """The calls that a check may make: those not promised, and not sure to be needed."""
+        owed = run.samples.owed
+        promised = owed.batches.sizes if owed and run.request is None else run.request
+        kept = max(0 if promised is None else total(promised), self.need - run.samples.calls)
+        return max(0, run.calls_left - kept)
+
+    def _sample(self, run: Run) -> None:
         """Draw the open request, or as much of it as is cut at once."""
-        loop, run = self.loop, self.loop.run
         assert run.request is not None
-        self.width = self.engine.width()
-        self._require_time(self.vetting.signature.seconds)
+        learner, self.width = self.learner, self.engine.width()
+        self._require_time(self.checks.signature.seconds)
         if run.samples.owed and not (run.signature and run.signature.repeatable):
-            self._note_redrawing()
-        model = not isinstance(self.engine.source, StepSource)
-        self.engine.may_repeat = model or self.vetting.signature.repeatable
+            learner.tell_assumption(REDRAWN)
         key = run.task.seed, run.samples.calls - run.samples.checks
         batches = self.engine.source.cut(run.request, run.samples.counts)
         calls = run.samples.calls + sum(total(cells.counts) for cells in run.loose)
@@ -83,61 +112,49 @@ class Driver:
             with closing(deliveries):
                 for delivery in deliveries:
                     if self.engine.repeated:
-                        self._note_redrawing()
-                    loop.run = loop.run.after(delivery.cells, delivery.batches)
+                        learner.tell_assumption(REDRAWN)
+                    learner.tell_batches(delivery.cells, delivery.batches)
                     if (failure := delivery.error) is not None:
                         break
                     calls += self._time(delivery)
-                    self.progress.show(loop.run, calls)
-                    loop.save_if_due()
+                    self.progress.show(learner.run, calls)
+                    learner.save(if_due=True)
         except SimulatorError:  # A worker died, in any of the batches that it had.
             self._owe(key, batches, self.handed_out)
             raise
         if failure is not None:
             if not is_interrupt(failure):
-                self._owe(key, batches, loop.run.batches + 1)
+                self._owe(key, batches, learner.run.batches + 1)
             raise failure
-        loop.run = loop.run.merged()
+        learner.end_batches()
 
     def _jobs(self, key: tuple[int, ...], batches: Batches) -> Iterator[tuple[Job]]:
         """The batches not yet drawn, in waves of one job for each worker."""
-        self.handed_out, calls = self.loop.run.batches, total(batches.sizes) / len(batches)
+        self.handed_out, calls = self.learner.run.batches, total(batches.sizes) / len(batches)
         while left := len(batches) - self.handed_out:
             for count in wave(left, self.width, self.pace and self.pace * calls):
                 first, self.handed_out = self.handed_out, self.handed_out + count
-                yield (self._job(key, batches.part(first, self.handed_out)),)
-
-    def _job(self, key: tuple[int, ...], batches: Batches) -> Job:
-        signature = self.vetting.signature
-        return Job(batches, key, (*signature.reseeded, *signature.unseeded), signature.uses_globals)
+                yield (self.checks.job(key, batches.part(first, self.handed_out)),)
 
     def _owe(self, key: tuple[int, ...], batches: Batches, stop: int) -> None:
         """Record the failed batches. If the request stays open, they are simply its next ones."""
-        run = self.loop.run
+        run = self.learner.run
         stop = max(stop, run.batches + (len(run.samples.owed.batches) if run.samples.owed else 1))
-        owed = Owed(key, batches.part(run.batches, stop))
-        self.loop.run = replace(run, samples=replace(run.samples, owed=owed))
+        self.learner.tell_failure(Owed(key, batches.part(run.batches, stop)))
 
-    def _repay(self) -> None:
+    def _repay(self, run: Run) -> None:
         """Draw the batches that failed under an earlier request, before anything else."""
-        self._note_redrawing()
-        run, owed = self.loop.run, self.loop.run.samples.owed
+        self.learner.tell_assumption(REDRAWN)
+        owed = run.samples.owed
         assert owed is not None
-        if (calls := total(owed.batches.sizes)) > self.loop.calls_left:
+        if (calls := total(owed.batches.sizes)) > run.calls_left:
             raise CertimdpError(
                 f"The {calls:,} calls that failed must be made again first. Raise the budget."
             )
-        self.engine.may_repeat = False
-        delivery = self.engine.call(run_job, self._job(owed.key, owed.batches))
+        delivery = self.engine.call(run_job, self.checks.job(owed.key, owed.batches))
         if delivery.error is not None:
             raise delivery.error
-        self.loop.run = replace(run, samples=replace(run.samples.add(delivery.cells), owed=None))
-
-    def _note_redrawing(self) -> None:
-        samples = self.loop.run.samples
-        if REDRAWN not in (notes := samples.problem.notes):
-            problem = replace(samples.problem, notes=(*notes, REDRAWN))
-            self.loop.run = replace(self.loop.run, samples=replace(samples, problem=problem))
+        self.learner.tell_batches(delivery.cells, delivery.batches)
 
     def _time(self, delivery: Delivery) -> int:
         """Note how fast the simulator is, and return the calls delivered."""
@@ -151,10 +168,10 @@ class Driver:
 
     def _require_time(self, pace: float) -> None:
         """Stop a method whose fixed need would take days. A budget is leave to spend it."""
-        run = self.loop.run
+        run = self.learner.run
         if self.need and run.task.budget is None and isinstance(self.engine.source, StepSource):
             promised = 0 if run.request is None else total(run.request)
             need = min(max(self.need, run.samples.calls + promised), 10**300)
             seconds = (need - run.samples.calls) * pace / self.width
-            if message := too_slow(self.loop.method, need, seconds):
+            if message := too_slow(self.learner.method, need, seconds):
                 raise TooSlow(message)

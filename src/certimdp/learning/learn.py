@@ -6,7 +6,7 @@ from os import PathLike
 from typing import Any
 
 from certimdp.learning.driver import Driver, TooSlow
-from certimdp.learning.loop import Loop
+from certimdp.learning.learner import Learner
 from certimdp.learning.progress import Progress
 from certimdp.methods.method import Method
 from certimdp.model.criteria import Learnable
@@ -60,8 +60,8 @@ def learn(
     if not isinstance(simulator, Simulator):
         hint = "mdp.simulator()" if isinstance(simulator, MDP) else "Simulator(step, states=...)"
         raise CertimdpError(f"learn needs a Simulator, not a {type(simulator).__name__}: {hint}.")
-    loop = Loop.start(
-        simulator.problem,
+    learner = Learner(
+        simulator,
         criterion,
         epsilon=epsilon,
         delta=delta,
@@ -73,43 +73,47 @@ def learn(
         run_dir=run_dir,
         same_simulator=same_simulator,
     )
-    with closing(loop):
+    with learner:
         try:
-            result = _run(loop, simulator, workers, executor, progress)
-            loop.save()
+            result = _run(learner, simulator, workers, executor, progress)
+            learner.save()
             if run_dir is not None:
                 result.save(run_dir)
         except UnsoundSimulator:
             raise
         except BaseException as error:
-            _rescue(loop, error)
+            _rescue(learner, error)
             raise
     return result
 
 
 def _run(
-    loop: Loop, simulator: Simulator, workers: int | None, executor: Any, progress: bool | None
+    learner: Learner,
+    simulator: Simulator,
+    workers: int | None,
+    executor: Any,
+    progress: bool | None,
 ) -> Result:
     try:
         with ExitStack() as stack:
             engine = stack.enter_context(closing(engine_for(simulator.source, workers, executor)))
-            Driver(loop, engine, stack.enter_context(closing(Progress(progress)))).drive()
+            Driver(learner, engine, stack.enter_context(closing(Progress(progress)))).drive()
     except TooSlow as refusal:
-        if loop.run.rounds <= 1:
+        if learner.run.rounds <= 1:
             raise
-        result = loop.result()
+        result = learner.result(None)
         status = result.status if result.certified else Status.STALLED
         return replace(result, status=status, message=str(refusal))
     except BaseException as error:
-        if not is_interrupt(error) or loop.unrecognised:
+        if not is_interrupt(error) or learner.unrecognised:
             raise
-        return loop.result(Status.INTERRUPTED)
-    return loop.result()
+        return learner.result(Status.INTERRUPTED)
+    return learner.result()
 
 
-def _rescue(loop: Loop, error: BaseException) -> None:
+def _rescue(learner: Learner, error: BaseException) -> None:
     """Hand the samples over with the error, and keep them in the folder if that still works."""
-    error.samples = loop.run.merged().samples  # type: ignore[attr-defined]
-    if loop.run.rounds and not loop.unrecognised:
+    error.samples = learner.run.merged().samples  # type: ignore[attr-defined]
+    if learner.run.rounds and not learner.unrecognised:
         with suppress(CertimdpError, OSError):
-            loop.save()
+            learner.save()

@@ -1,5 +1,6 @@
-"""The loop, driven from outside: `ask` for calls, and `tell` their outcomes."""
+"""The one owner of a run: `ask` it for calls, and `tell` it their outcomes."""
 
+import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -8,19 +9,24 @@ from typing import Any, Self
 
 import numpy as np
 
-from certimdp.learning.loop import Loop
-from certimdp.methods.method import Method
+from certimdp.learning.endings import ending, require_affordable
+from certimdp.learning.resuming import adopt, require_nothing_lost, resume, same_question
+from certimdp.methods.method import Advice, Method, Task
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.contradictions import admit
 from certimdp.model.criteria import Learnable
 from certimdp.model.errors import CertimdpError
+from certimdp.model.policy import start_weights
 from certimdp.model.problem import Problem
 from certimdp.results.result import Result, Status
+from certimdp.results.run import Run
+from certimdp.samples.batches import Owed
 from certimdp.samples.samples import Samples
 from certimdp.samples.tally import Tally
 from certimdp.simulation.checks.independence import Answers
+from certimdp.simulation.checks.simulator_checks import Check
 from certimdp.simulation.execution.streams import stream
-from certimdp.simulation.simulator import Simulator
+from certimdp.simulation.simulator import Simulator, whole
 from certimdp.simulation.sources.plain import read_outcomes
 from certimdp.storage.checkpoint import RunFolder
 from certimdp.storage.schema_methods import identity
@@ -49,6 +55,9 @@ class Learner:
     """
 
     _answers = Answers()
+    _advised: tuple[Tally, Advice] | None = None
+    unrecognised = False  # The folder's samples may be from another simulator.
+    same_question = False  # The folder's run had this task and method.
 
     def __init__(
         self,
@@ -71,19 +80,39 @@ class Learner:
                 "A Learner needs problem_of(states=..., actions=..., reward_range=...) or a "
                 f"Simulator, not a {type(problem).__name__}."
             )
-        self._loop = Loop.start(
-            problem,
+        if epsilon is None and budget is None:
+            raise CertimdpError(
+                "Say when to stop: give epsilon (the loss that you can accept), a budget of "
+                "simulator calls, or both."
+            )
+        task = Task(
             criterion,
-            epsilon=epsilon,
-            delta=delta,
-            budget=budget,
-            start=start,
-            seed=seed,
-            method=method,
-            samples=samples,
-            run_dir=run_dir,
-            same_simulator=same_simulator,
+            epsilon,
+            delta,
+            None if budget is None else whole("budget", budget, 0),
+            start_weights(problem.space, start),
+            secrets.randbits(53) if seed is None else whole("seed", seed, 0),
         )
+        task.check(problem)
+        self.method = method = _method(method)
+        require_affordable(method, method.need(task, problem), task, problem)
+        samples = adopt(samples, problem)
+        samples.require_extendable(problem.episodic)
+        task.check(samples.problem)
+        self._run = run = Run(task, identity(method), samples, origin=samples.calls)
+        self.folder = folder = None if run_dir is None else RunFolder(run_dir)
+        try:
+            if folder and (saved := folder.read()):
+                if seed is None:
+                    run = replace(run, task=replace(task, seed=saved.task.seed))
+                self._run = resume(saved, run, folder.path, same_simulator)
+                self.unrecognised = not same_simulator
+                self.same_question = same_question(saved, run)
+            elif folder:
+                require_nothing_lost(folder.path, samples)
+        except BaseException:
+            self.close()
+            raise
 
     @classmethod
     def open(cls, run_dir: str | PathLike[str], method: Method | None = None) -> Self:
@@ -103,17 +132,32 @@ class Learner:
                 folder.close()
             raise
         learner = cls.__new__(cls)
-        learner._loop = Loop(run, method, folder)
+        learner._run, learner.method, learner.folder = run, method, folder
         return learner
 
     @property
+    def run(self) -> Run:
+        """The present state. Only this class replaces it."""
+        return self._run
+
+    @property
     def problem(self) -> Problem:
-        return self._loop.run.samples.problem
+        return self._run.samples.problem
 
     @property
     def done(self) -> bool:
         """Whether the run has ended, so that `ask` has nothing to ask."""
-        return self._loop.done
+        run = self._run
+        return run.request is None and (self._advice(run).request is None or not run.calls_left)
+
+    def _advice(self, run: Run) -> Advice:
+        """The method's answer to the samples. It is asked once for each state of the samples."""
+        if self._advised is None or self._advised[0] is not run.samples.tally:
+            advice = self.method.advise(run.task, run.samples, run.memory)
+            if advice.request is not None and not advice.request.any():
+                advice = replace(advice, request=None)
+            self._advised = run.samples.tally, advice
+        return self._advised[1]
 
     def ask(self) -> list[Request]:
         """The open requests, at most one for each pair. Asking again gives the same ones."""
@@ -123,16 +167,15 @@ class Learner:
 
     def ask_arrays(self) -> tuple[Ints, Ints, Ints, Ints]:
         """The id, pair number, calls and seed of each open request."""
-        loop = self._loop
         self._require_nothing_owed()
-        loop.run = loop.run.merged()
-        if loop.run.request is None and not loop.done:
-            loop.open_round()
-        loop.save()
-        run = loop.run
+        self.end_batches()
+        if self._run.request is None and not self.done:
+            self.ask_round()
+        self.save()
+        run = self._run
         request = np.zeros(0, np.int64) if run.request is None else run.request
         pairs = np.flatnonzero(request)
-        ids = self._first_id + pairs
+        ids = self._run.first_id + pairs
         return ids, pairs, request[pairs], _seeds(ids - run.id_offset, run.task.seed, run.origin)
 
     def tell(self, request: Request | int, outcomes: Iterable[Sequence[Any]]) -> None:
@@ -152,19 +195,18 @@ class Learner:
 
     def expect_costs(self) -> None:
         """Take the answers as costs from now on. This is refused if the run maximises."""
-        run, problem = self._loop.run, replace(self.problem, costs=True)
-        run.task.check(problem)
-        self._loop.run = replace(run, samples=replace(run.samples, problem=problem))
+        self._run.task.check(problem := replace(self.problem, costs=True))
+        self._run = self._run.with_samples(problem=problem)
 
     def pairs_of(self, ids: Ints) -> Ints:
         """The pair number of each request, all of which must be open."""
-        request, n_pairs = self._loop.run.request, self.problem.space.n_pairs
+        request, n_pairs = self._run.request, self.problem.space.n_pairs
         if ids.dtype.kind not in "iu":
             raise CertimdpError("Name a request by what `ask` gave, or by its id.")
-        pairs = ids - self._first_id
+        pairs = ids - self._run.first_id
         closed = (pairs < 0) | (pairs >= n_pairs)
         closed |= True if request is None else request[pairs.clip(0, n_pairs - 1)] == 0
-        foreign = (pairs >= n_pairs) | (ids <= self._loop.run.id_offset)
+        foreign = (pairs >= n_pairs) | (ids <= self._run.id_offset)
         if foreign.any():
             raise CertimdpError(
                 f"Request {ids[foreign][0]} is not open: it is not one of this run's. Answers "
@@ -183,49 +225,95 @@ class Learner:
         self, asked: Ints, pairs: Ints, successors: Ints, rewards: Floats, counts: Ints | None
     ) -> None:
         self._require_nothing_owed()
-        loop, run = self._loop, self._loop.run
+        run = self._run
         assert run.request is not None
         cells = Tally.of(pairs, successors, admit(self.problem, pairs, successors, rewards), counts)
         given = Samples(self.problem, cells).counts
         for pair in asked[given[asked] != run.request[asked]][:1]:
             raise CertimdpError(
-                f"Request {self._first_id + pair} ({self.problem.space.describe(pair)}) is for "
+                f"Request {self._run.first_id + pair} ({self.problem.space.describe(pair)}) is for "
                 f"{run.request[pair]:,} calls, but has {given[pair]:,} outcomes, so nothing was "
                 "taken. Answer a request whole and once: a choice among outcomes would bias them."
             )
         answers = self._answers
         if counts is None or (counts == 1).all():
             answers = answers.extended(self.problem.space, pairs, successors, rewards)
-        run = replace(run, loose=(*run.loose, cells)).merged()
-        if loop.folder is not None:
-            loop.folder.write(run)
-        loop.run, self._answers = run, answers
+        run = run.after(cells, 1).merged()
+        if self.folder is not None:
+            self.folder.write(run)
+        self._run, self._answers = run, answers
 
     def _require_nothing_owed(self) -> None:
-        if self._loop.run.samples.owed is not None:
+        if self._run.samples.owed is not None:
             raise CertimdpError(
                 "These samples stop at a failure of the simulator, and going on without the failed "
                 "calls would hide their outcome. Continue them with learn, which makes those again."
             )
 
-    @property
-    def _first_id(self) -> int:
-        run = self._loop.run
-        return run.id_offset + (run.rounds - 1) * self.problem.space.n_pairs + 1
+    # `learn` asks and tells in whole rounds, which it cuts into batches.
 
-    def result(self) -> Result:
+    def ask_round(self, check: Check | None = None) -> None:
+        """Open the next request, after paying for a check of the simulator."""
+        self._run = self._run.opened(self._advice(self._run), check)
+
+    def tell_check(self, check: Check | None) -> None:
+        """The simulator passed a check, and so is taken to be this run's."""
+        self._run, self.unrecognised = self._run.checked(check), False
+
+    def tell_batches(self, cells: Tally, batches: int) -> None:
+        """The counts of the next `batches` batches. They stay loose until `end_batches`."""
+        self._run = self._run.after(cells, batches)
+
+    def end_batches(self) -> None:
+        self._run = self._run.merged()
+
+    def tell_failure(self, owed: Owed) -> None:
+        """These batches failed, and must be drawn before any others."""
+        self._run = self._run.with_samples(owed=owed)
+
+    def tell_assumption(self, text: str) -> None:
+        if text not in (notes := self.problem.notes):
+            self._run = self._run.with_samples(problem=replace(self.problem, notes=(*notes, text)))
+
+    def result(self, cut_short: Status | None = Status.RUNNING) -> Result:
         """The best policy so far and its bound, which hold at any time."""
-        return self._loop.result(None if self.done else Status.RUNNING)
+        run = self._run.merged()
+        advice = self._advice(run)
+        return Result(
+            run.task,
+            run.samples,
+            advice.certificate,
+            *ending(run.task, advice, run.samples.calls, None if self.done else cut_short),
+            history=run.history_to(advice),
+            method=repr(self.method),
+            details=advice.details,
+        )
+
+    def save(self, if_due: bool = False) -> None:
+        """Write a checkpoint, if there is a folder."""
+        if self.folder is not None and (not if_due or self.folder.due):
+            self.folder.write(self._run)
 
     def close(self) -> None:
         """Free the folder."""
-        self._loop.close()
+        if self.folder is not None:
+            self.folder.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _method(method: object) -> Method:
+    if method is None:
+        from certimdp.methods.adaptive.adaptive import Adaptive
+
+        return Adaptive()
+    if not isinstance(method, Method):
+        raise CertimdpError(f"method must be a method such as Uniform(), not {method!r}.")
+    return method
 
 
 def _seeds(ids: Ints, *key: int) -> Ints:

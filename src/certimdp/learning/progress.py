@@ -7,7 +7,7 @@ from typing import Any
 from rich import progress as bars
 from rich.console import Console
 
-from certimdp.storage.checkpoint import Run
+from certimdp.results.run import Run
 
 REFRESH = 0.2
 LOG_INTERVAL = 5.0

@@ -9,8 +9,8 @@ from certimdp.methods.method import Method, Task
 from certimdp.model.contradictions import admit
 from certimdp.model.errors import CertimdpError
 from certimdp.model.problem import Problem
+from certimdp.results.run import Run, trim
 from certimdp.samples.samples import Samples
-from certimdp.storage.checkpoint import Run
 from certimdp.storage.labels import storable
 from certimdp.storage.schema import storable_task
 
@@ -70,7 +70,10 @@ def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
     if saved.request is not None:
         samples = replace(samples, streams=samples.streams | {f"seed {new.task.seed}"})
     signature = None if same_simulator else saved.signature
-    return replace(saved, task=new.task, method=new.method, samples=samples, signature=signature)
+    run = replace(saved, task=new.task, method=new.method, samples=samples, signature=signature)
+    if run.request is None or same_question(saved, new):
+        return run
+    return replace(run, request=trim(run.request, run.calls_left))
 
 
 def same_question(one: Run, other: Run) -> bool:

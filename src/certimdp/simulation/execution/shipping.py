@@ -8,7 +8,7 @@ from typing import Any
 import cloudpickle
 
 from certimdp.model.errors import CertimdpError
-from certimdp.simulation.checks.reach import Reach
+from certimdp.simulation.checks.contents import Contents
 from certimdp.simulation.execution import streams
 from certimdp.simulation.sources.source import Source, StepSource
 
@@ -36,7 +36,7 @@ def _dumps(source: Source) -> bytes:
 def pack(source: Source) -> bytes:
     """The simulator with the user's own code inside, so that a worker need not have their files."""
     labels = source.problem.space.labels(0)
-    modules = Reach((source.step, labels) if isinstance(source, StepSource) else labels).modules
+    modules = Contents((source.step, labels) if isinstance(source, StepSource) else labels).modules
     with suppress(Exception), ExitStack() as stack:
         for module in modules:
             if module.__name__ not in cloudpickle.list_registry_pickle_by_value():

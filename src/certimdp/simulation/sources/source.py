@@ -15,7 +15,7 @@ from certimdp.model.problem import Problem
 from certimdp.samples.batches import Batches
 from certimdp.samples.samples import total
 from certimdp.samples.tally import Tally
-from certimdp.simulation.checks.reach import Reach
+from certimdp.simulation.checks.contents import Contents
 from certimdp.simulation.checks.seeding import Streaks
 
 
@@ -71,7 +71,7 @@ class StepSource(Source):
 
     @cached_property
     def generators(self) -> dict[str, Any]:
-        return Reach(self.step).generators
+        return Contents(self.step).generators
 
     @abstractmethod
     def outcomes(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:

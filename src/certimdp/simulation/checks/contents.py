@@ -1,4 +1,4 @@
-"""What a step function can reach: its code, its variables, and generators of its own."""
+"""What a step function holds: its code, its variables, and generators of its own."""
 
 import gc
 import marshal
@@ -26,7 +26,7 @@ _CURSORS: tuple[type, ...] = type(iter([])), type(iter(())), type(iter(np.empty(
 _MODEL_PACKAGES = {"certimdp", "gymnasium", "scipy", "types", "argparse"}
 
 
-class Reach:
+class Contents:
     """A breadth-first walk from a step function.
 
     Attributes:

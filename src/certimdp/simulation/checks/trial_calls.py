@@ -43,7 +43,7 @@ MAX_CARRIED = 16
 Outcome = tuple[int, float]
 
 
-class Trials:
+class TrialCalls:
     """Makes trial calls within an allowance, and counts them. Use it in `borrowed_globals`.
 
     Attributes:

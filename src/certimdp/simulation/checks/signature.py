@@ -7,9 +7,9 @@ from operator import length_hint
 
 import numpy as np
 
+from certimdp.simulation.checks.contents import Contents
 from certimdp.simulation.checks.generators import looks_unseeded, require_unused, states_of
-from certimdp.simulation.checks.reach import Reach
-from certimdp.simulation.checks.trials import Outcome, Trials, returns, walks_through
+from certimdp.simulation.checks.trial_calls import Outcome, TrialCalls, returns, walks_through
 from certimdp.simulation.execution.streams import borrowed_globals, stream
 from certimdp.simulation.sources.plain import PlainSource
 from certimdp.simulation.sources.source import Source, StepSource
@@ -51,12 +51,12 @@ def examine(
     if not isinstance(source, StepSource):
         return Signature({KIND: "model", "the model": source.digest}), 0
     pairs = pairs or _trial_pairs(source, allowance)
-    trials, before = Trials(source, allowance), Reach(source.step)
+    trials, before = TrialCalls(source, allowance), Contents(source.step)
     at_start = states_of(before.generators)
     unread = {name: length_hint(cursor) for name, cursor in before.cursors.items()}
     with borrowed_globals():
         outcomes, trail = trials.first_pass(pairs, before.generators)
-        generators = Reach(source.step).generators  # It may make one on first use.
+        generators = Contents(source.step).generators  # It may make one on first use.
         midway, unsteady = states_of(generators), []
         for key, pair in reversed(list(enumerate(pairs))):
             if trials.call(pair, key) != outcomes[key]:
@@ -77,7 +77,7 @@ def examine(
                 raise walks_through(name)
         require_unused(at_start, used, {*reseeded, *unseeded})
         require_unused(midway, at_end, {*reseeded, *unseeded})
-        parts = dict(Reach(source.step).fingerprint.items() & before.fingerprint.items())
+        parts = dict(Contents(source.step).fingerprint.items() & before.fingerprint.items())
         if unsteady and all(at_end[name] == midway[name] for name in unseeded):
             trials.require_no_memory(unsteady, pairs)
     parts[KIND] = f"{type(source).__name__} {source.batch_size}"
@@ -97,7 +97,7 @@ def examine(
 
 def audit(source: StepSource, signature: Signature, allowance: float) -> tuple[Signature, int]:
     """Make the trial calls again later in a run, when a drifting simulator has had time to show."""
-    trials, pairs, then = Trials(source, allowance), signature.pairs, signature.outcomes
+    trials, pairs, then = TrialCalls(source, allowance), signature.pairs, signature.outcomes
     if not trials.affords(len(pairs)):
         return signature, 0
     with borrowed_globals():
@@ -117,7 +117,7 @@ def differences(source: Source, old: Signature, new: Signature) -> list[str]:
     ]
     if not found and old.repeatable and new.repeatable and isinstance(source, StepSource):
         with borrowed_globals():
-            pair = Trials(source, np.inf).changed(old.pairs, old.outcomes, new.outcomes)
+            pair = TrialCalls(source, np.inf).changed(old.pairs, old.outcomes, new.outcomes)
         if pair is not None:
             where = source.problem.space.describe(pair)
             found.append(f"the same random numbers now give another outcome at {where}")

@@ -1,0 +1,126 @@
+"""The whole state of a run, and the steps from one state to the next."""
+
+import secrets
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from certimdp.methods.method import Advice, Memory, Method, Task
+from certimdp.model.arrays import Ints
+from certimdp.model.errors import CertimdpError
+from certimdp.results.result import Round
+from certimdp.samples.samples import Samples, total
+from certimdp.samples.tally import MAX_COUNT, Tally
+from certimdp.simulation.checks.signature import Signature
+from certimdp.simulation.checks.simulator_checks import Check
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Immutable, and replaced in one assignment, so that Ctrl-C never finds it half changed.
+
+    Attributes:
+        method: Its `identity`: a built-in method itself, or the `repr` of another.
+        request: The calls of this round that are not yet in `samples`. None between rounds.
+        rounds: The rounds opened, under any task. It numbers the requests of `ask`.
+        loose, batches: The cells of the first batches of `request`, and how many those are. They
+            are merged at fixed points, so that rounding does not depend on timing.
+        signature: The simulator's, or None if it has not run yet or runs elsewhere.
+        audited: The calls when the simulator was last checked.
+        origin: The calls that the run started from. It keeps the seeds of `ask` from repeating.
+        id_offset: Drawn at random and added to the ids of `ask`, so that no other run takes them.
+    """
+
+    task: Task
+    method: Method | str
+    samples: Samples
+    memory: Memory = field(default_factory=dict)
+    history: tuple[Round, ...] = ()
+    request: Ints | None = None
+    rounds: int = 0
+    loose: tuple[Tally, ...] = ()
+    batches: int = 0
+    signature: Signature | None = None
+    audited: int = 0
+    origin: int = 0
+    id_offset: int = 0
+
+    @property
+    def calls_left(self) -> float:
+        return np.inf if self.task.budget is None else max(0, self.task.budget - self.samples.calls)
+
+    @property
+    def first_id(self) -> int:
+        """The id of this round's request at the first pair."""
+        return self.id_offset + (self.rounds - 1) * self.samples.space.n_pairs + 1
+
+    def with_samples(self, **changes: Any) -> Self:
+        return replace(self, samples=replace(self.samples, **changes))
+
+    def history_to(self, advice: Advice) -> tuple[Round, ...]:
+        """The history, ending with the advice on the present samples."""
+        earlier = (each for each in self.history if each.calls < self.samples.calls)
+        return *earlier, Round(self.samples.calls, advice.certificate.loss_bound, advice.forecast)
+
+    def checked(self, check: Check | None) -> Self:
+        """With a check of the simulator paid for."""
+        if check is None:
+            return self
+        streams, checks = self.samples.streams | check.streams, self.samples.checks + check.calls
+        run = self.with_samples(streams=streams, checks=checks)
+        if check.signature is None:
+            return run
+        return replace(run, signature=check.signature, audited=max(256, run.samples.calls))
+
+    def opened(self, advice: Advice, check: Check | None) -> Self:
+        """With the advice as the open request, as far as the budget goes after the check."""
+        run = self.checked(check)
+        if advice.request is None or (request := trim(advice.request, run.calls_left)) is None:
+            return run
+        if request.min() < 0:
+            raise RuntimeError(f"{self.method} asked for a negative number of calls.")
+        if (request > MAX_COUNT - run.samples.counts).any():
+            raise CertimdpError(
+                f"{str(self.method).partition('(')[0]} asks for more calls than can be counted "
+                f"({MAX_COUNT:.0e} at each pair). Raise epsilon."
+            )
+        return replace(
+            run.with_samples(streams=run.samples.streams | {f"seed {run.task.seed}"}),
+            memory=advice.memory,
+            history=self.history_to(advice),
+            request=request,
+            rounds=run.rounds + 1,
+            id_offset=run.id_offset or 2**29 + secrets.randbits(29),  # Ids fit in 31 bits.
+        )
+
+    def after(self, cells: Tally, batches: int) -> Self:
+        """With the next batches drawn: of the request, or with none open, all that were owed."""
+        owed = self.samples.owed
+        run = self.with_samples(owed=owed.after(batches)) if owed else self
+        if self.request is None:
+            return replace(run, samples=run.samples.add(cells))
+        return replace(run, loose=(*self.loose, cells), batches=self.batches + batches)
+
+    def merged(self) -> Self:
+        """With the loose cells in the samples. The round ends when nothing is left to ask for."""
+        if not self.loose or self.request is None:
+            return self
+        samples = self.samples.add(*self.loose)
+        left = self.request - (samples.counts - self.samples.counts)
+        request = left if np.any(left) else None
+        return replace(self, samples=samples, request=request, loose=(), batches=0)
+
+
+def trim(request: Ints, calls: float) -> Ints | None:
+    """`request`, scaled down to `calls` if it is more. None if nothing is left of it."""
+    request = np.asarray(request, np.int64)
+    if (asked := total(request)) <= calls:
+        return request
+    if calls <= 0:
+        return None
+    shares = request * (calls / asked * (1 - 2.0**-50))  # Rounding must never add a call.
+    trimmed = shares.astype(np.int64)
+    order = np.argsort(trimmed - shares, kind="stable")
+    trimmed[order[request[order] > trimmed[order]][: int(calls) - total(trimmed)]] += 1
+    return trimmed
