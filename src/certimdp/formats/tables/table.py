@@ -195,7 +195,8 @@ class Table:
         if self.blank(role).any() and (blank := self.blank(role) & needed).any():
             raise self.error(
                 int(blank.argmax()),
-                f"the {role} is blank. Fill it in, or if the row is no data, remove it.",
+                f"the {role} is blank. Fill it in, also where it repeats the cell above; "
+                "or if the row is a total or a note, remove it.",
             )
 
     def _refuse_shifted_rows(self) -> None:
