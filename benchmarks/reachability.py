@@ -1,0 +1,150 @@
+"""`solve` for reachability beside Storm's sound methods, on 1e5 states, to an error of 1e-6.
+
+    python benchmarks/reachability.py [WORD ...]
+
+Words choose the models whose names contain them. It needs the `peers` extra and a system that can
+fork. Each solver starts from its own model in memory, and is timed in CPU seconds on one core.
+"""
+
+import multiprocessing
+import sys
+from functools import partial
+from importlib.metadata import version
+from math import inf
+from statistics import geometric_mean
+from time import process_time
+
+import numba
+import numpy as np
+import stormpy
+from planning_models import from_outcomes, garnet, geometric, grid, queue
+
+import certimdp as cm
+
+SIZE, SIDE, TOLERANCE, LIMIT = 100_000, 316, 1e-6, 20.0
+METHODS = ["default", "optimistic_value_iteration", "sound_value_iteration", "interval_iteration"]
+
+
+def scattered(build, targets, traps):
+    """A model with so many targets and so many states to avoid, drawn at random."""
+    model = build()
+    chosen = np.random.default_rng(0).permutation(model.transitions.shape[1])
+    return model, chosen[:targets], chosen[targets : targets + traps]
+
+
+def protocol(back):
+    """Rounds of 100 states, with sure steps and coin flips. With `back`, some steps retry."""
+    rng, here = np.random.default_rng(0), np.arange(SIZE)[:, None, None]
+    successors = (here // 100 + 1) * 100 + rng.integers(100, size=(SIZE, 2, 2))
+    successors -= 300 * (rng.random(successors.shape) < back)
+    successors = np.where(rng.random((SIZE, 2, 1)) < 0.5, successors[..., :1], successors)
+    model = from_outcomes(successors.clip(0, SIZE - 1), 0.5, np.zeros((SIZE, 2)))
+    chosen = rng.permutation(SIZE - 1)
+    return model, chosen[:1000], chosen[1000:2000]
+
+
+def tandem():
+    """The chance that the second queue grows to 12 before both are empty."""
+    return queue(SIDE), np.flatnonzero(np.arange(SIDE**2) % SIDE == 12), np.array([0])
+
+
+MODELS = {
+    "garnet": partial(scattered, partial(garnet, SIZE, 4, 5), 100, 100),
+    "garnet-quick": partial(scattered, partial(garnet, SIZE, 4, 5), 5000, 5000),
+    "garnet-sparse": partial(scattered, partial(garnet, SIZE, 2, 2), 500, 500),
+    "lake": partial(scattered, partial(grid, SIDE), 100, 1000),
+    "lake-crowded": partial(scattered, partial(grid, SIDE), 5000, 5000),
+    "geometric": partial(scattered, partial(geometric, SIZE), 500, 500),
+    "tandem": tandem,
+    "acyclic": partial(protocol, 0),
+    "retries": partial(protocol, 0.05),
+}
+
+
+def certimdp_run(model, target, avoid, minimize):
+    mdp, criterion = cm.MDP.from_pairs(*model), cm.Reachability(target, avoid, minimize)
+    return partial(cm.solve, mdp, criterion, tolerance=TOLERANCE), lambda found: found.values.array
+
+
+def storm_model(model, target, avoid):
+    matrix, _, states = model
+    size, builder = matrix.shape[1], stormpy.SparseMatrixBuilder(0, 0, 0, False, True, 0)
+    rows = np.repeat(np.arange(len(states)), np.diff(matrix.indptr))
+    firsts = np.searchsorted(states, np.arange(size))
+    builder.add_next_values(*(x.tolist() for x in (rows, matrix.indices, matrix.data, firsts)))
+    labels = stormpy.storage.StateLabeling(size)
+    for name, members in ("init", [0]), ("target", target.tolist()), ("avoid", avoid.tolist()):
+        labels.add_label(name)
+        labels.set_states(name, stormpy.BitVector(size, members))
+    return stormpy.storage.SparseMdp(stormpy.SparseModelComponents(builder.build(), labels))
+
+
+def storm_run(mdp, minimize, method):
+    """Storm's error is relative unless told otherwise, and it is asked for no policy."""
+    formula = f'P{"min" if minimize else "max"}=? [!"avoid" U "target"]'
+    environment = stormpy.Environment()
+    environment.solver_environment.set_force_sound()
+    if method != "default":
+        solver = environment.solver_environment.minmax_solver_environment
+        solver.method = getattr(stormpy.MinMaxMethod, method)
+    question = stormpy.parse_properties(formula)[0]
+    run = partial(stormpy.model_checking, mdp, question, environment=environment)
+    return run, lambda found: np.array(found.get_values())
+
+
+def _child(pipe, run, values_of):
+    best, began = inf, process_time()
+    while best == inf or process_time() - began < 0.5:
+        start = process_time()
+        found = run()
+        best = min(best, process_time() - start)
+    pipe.send((best, values_of(found)))
+
+
+def timed(solver, limit):
+    """The least time of a solve and its values, or infinity if it takes longer than `limit`."""
+    ours, theirs = multiprocessing.Pipe(duplex=False)
+    child = multiprocessing.get_context("fork").Process(target=_child, args=(theirs, *solver))
+    child.start()
+    found = ours.recv() if ours.poll(1.5 * limit + 1) else (inf, None)
+    child.kill()
+    child.join()
+    return found
+
+
+def main(words):
+    numba.config.NUMBA_NUM_THREADS = 1
+    stormpy.set_settings(["--minmax:absolute", "--native:absolute"])
+    print(f"stormpy {version('stormpy')}. Times in milliseconds.\n")
+    print("| Model | Goal | certimdp | Storm, sound | Lead | Storm's best sound method | Lead |")
+    print("|---" * 7 + "|")
+    leads = []
+    for name, build in MODELS.items():
+        if words and not any(word in name for word in words):
+            continue
+        problem = build()
+        theirs = storm_model(*problem)
+        for minimize in False, True:
+            solver = certimdp_run(*problem, minimize)
+            solver[0]()  # Load the kernels before the fork.
+            (own, values), times = timed(solver, LIMIT), {}
+            for method in METHODS:
+                limit = min([LIMIT, *times.values()])
+                seconds, reference = timed(storm_run(theirs, minimize, method), limit)
+                times[method] = min(seconds, LIMIT)
+                if reference is not None and np.abs(values - reference).max() > 3 * TOLERANCE:
+                    print(f"Storm's {method} differs by {np.abs(values - reference).max():.2g}.")
+            best = min(times, key=times.get)
+            leads.append((times["default"] / own, times[best] / own))
+            print(
+                f"| {name} | {'min' if minimize else 'max'} | {own * 1e3:.0f} "
+                f"| {times['default'] * 1e3:.0f} | {leads[-1][0]:.1f}x "
+                f"| {times[best] * 1e3:.0f} ({best.split('_')[0]}) | {leads[-1][1]:.1f}x |",
+                flush=True,
+            )
+    for peer, column in zip(("Sound mode", "Best method"), zip(*leads, strict=True), strict=True):
+        print(f"\n{peer}: least {min(column):.1f}x, geometric mean {geometric_mean(column):.1f}x.")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
