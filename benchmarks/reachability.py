@@ -18,6 +18,7 @@ import numba
 import numpy as np
 import stormpy
 from planning_models import from_outcomes, garnet, geometric, grid, queue
+from stormpy import datastructures, environments, models
 
 import certimdp as cm
 
@@ -68,28 +69,31 @@ def certimdp_run(model, target, avoid, minimize):
 
 def storm_model(model, target, avoid):
     matrix, _, states = model
-    size, builder = matrix.shape[1], stormpy.SparseMatrixBuilder(0, 0, 0, False, True, 0)
+    size, builder = (
+        matrix.shape[1],
+        datastructures.SparseMatrixBuilder[float](0, 0, 0, False, True, 0),
+    )
     rows = np.repeat(np.arange(len(states)), np.diff(matrix.indptr))
     firsts = np.searchsorted(states, np.arange(size))
     builder.add_next_values(*(x.tolist() for x in (rows, matrix.indices, matrix.data, firsts)))
-    labels = stormpy.storage.StateLabeling(size)
+    labels = models.StateLabeling(size)
     for name, members in ("init", [0]), ("target", target.tolist()), ("avoid", avoid.tolist()):
         labels.add_label(name)
-        labels.set_states(name, stormpy.BitVector(size, members))
-    return stormpy.storage.SparseMdp(stormpy.SparseModelComponents(builder.build(), labels))
+        labels.set_states(name, datastructures.BitVector(size, members))
+    return models.SparseMdp[float](models.SparseModelComponents[float](builder.build(), labels))
 
 
 def storm_run(mdp, minimize, method):
-    """Storm's error is relative unless told otherwise, and it is asked for no policy."""
+    """Like ours, Storm's error is absolute here. Unlike ours, its answer holds no policy."""
     formula = f'P{"min" if minimize else "max"}=? [!"avoid" U "target"]'
-    environment = stormpy.Environment()
-    environment.solver_environment.set_force_sound()
+    environment = environments.sound()
+    solver = environment.solver().min_max()
+    solver.relative_termination_criterion = False
     if method != "default":
-        solver = environment.solver_environment.minmax_solver_environment
-        solver.method = getattr(stormpy.MinMaxMethod, method)
+        solver.method = getattr(environments.MinMaxMethod, method.upper())
     question = stormpy.parse_properties(formula)[0]
     run = partial(stormpy.model_checking, mdp, question, environment=environment)
-    return run, lambda found: np.array(found.get_values())
+    return run, lambda found: np.array(found.get_finite_value_vector())
 
 
 def _child(pipe, run, values_of):
@@ -114,7 +118,6 @@ def timed(solver, limit):
 
 def main(words):
     numba.config.NUMBA_NUM_THREADS = 1
-    stormpy.set_settings(["--minmax:absolute", "--native:absolute"])
     print(f"stormpy {version('stormpy')}. Times in milliseconds.\n")
     print("| Model | Goal | certimdp | Storm, sound | Lead | Storm's best sound method | Lead |")
     print("|---" * 7 + "|")

@@ -29,7 +29,12 @@ def random_model(rng, rewards=None, ending=0.0, rare=None):
 
 
 def exact_values(mdp, pairs, gamma):
-    """The discounted values of a policy, by Gauss-Jordan elimination on fractions."""
+    """The discounted values of a policy."""
+    return solved(mdp, pairs, [Fraction(gamma)] * len(pairs))
+
+
+def solved(mdp, pairs, discounts):
+    """The same with a discount for each state, by Gauss-Jordan elimination on fractions."""
     size, own = mdp.space.n_states, mdp.outcomes
     system = []
     for state, pair in enumerate(pairs):
@@ -38,7 +43,7 @@ def exact_values(mdp, pairs, gamma):
         row = [Fraction(state == s) for s in range(size)] + [Fraction(mdp.rewards[pair])]
         for k in entries:
             if own.successors[k] < size:
-                row[own.successors[k]] -= Fraction(gamma) * Fraction(own.probabilities[k]) / total
+                row[own.successors[k]] -= discounts[state] * Fraction(own.probabilities[k]) / total
         system.append(row)
     for i in range(size):
         system[i] = [x / system[i][i] for x in system[i]]

@@ -20,6 +20,8 @@ def exact_chances(mdp, pairs, target, avoid):
             continue
         for k in range(*own.indptr[pair : pair + 2]):
             to = int(own.successors[k])
+            if own.landings is not None and own.landings[k] in target:
+                to = int(own.landings[k])
             rows.append((state, 0, to % size, own.probabilities[k], 0, to == size))
     return exact_values(cm.MDP.from_rows(rows), range(size), 1 - Fraction(1, 10**80))
 
@@ -46,6 +48,24 @@ def test_a_randomised_policy_reaches_with_its_own_chance():
     policy = {0: {"win": 0.1, "lose": 0.3, "wait": 0.6}, 1: 0, 2: 0}
     values = cm.evaluate(mdp, policy, cm.Reachability(1)).values
     assert values == {0: pytest.approx(0.25), 1: 1, 2: 0}
+
+
+@pytest.mark.parametrize(("name", "goal", "chance"), [("4x4", 15, 14 / 17), ("8x8", 63, 1)])
+def test_frozen_lake_with_a_policy_that_arrives(name, goal, chance):
+    gymnasium = pytest.importorskip("gymnasium")
+    mdp = cm.MDP.from_gymnasium(gymnasium.make("FrozenLake-v1", map_name=name))
+    solution = cm.solve(mdp, cm.Reachability(goal))
+    assert abs(solution.value_at() - chance) <= solution.error_bound + 1e-15
+    arrived = cm.evaluate(mdp, solution.policy, cm.FiniteHorizon(5000))
+    assert arrived.value_at() == pytest.approx(chance, abs=1e-6)
+
+
+def test_an_episode_that_ends_in_the_target_has_reached_it(tmp_path):
+    rows = [("a", 0, "goal", 0.25, 0, True), ("a", 0, "a", 0.25, 0, True), ("a", 0, "a", 0.5, 0)]
+    mdp = cm.MDP.from_rows([*rows, ("goal", 0, None, 1, 0, True)])
+    cm.write_mdp(mdp, tmp_path / "model.csv")
+    for model in mdp, cm.read_mdp(tmp_path / "model.csv"):
+        assert cm.solve(model, cm.Reachability("goal")).values["a"] == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize("discount", [0, 0.7, 1])

@@ -44,7 +44,7 @@ def _goal(flag: str, help: str, metavar: str | None = None) -> Any:
 
 
 Discount = Annotated[float | None, _goal("--discount", "Discounted reward, with factor G.", "G")]
-AverageFlag = Annotated[bool, _goal("--average", "Long-run reward per step.")]
+AverageFlag = Annotated[bool, _goal("--average", "Long-run reward per step, or per unit of time.")]
 TotalFlag = Annotated[bool, _goal("--total", "Total reward until termination.")]
 _SET = "A state, a label, or an expression such as `'finished & !agree'`. Repeat it for more."
 Until = Annotated[list[str] | None, _goal("--until", f"With --total, stop here. {_SET}", "STATE")]
@@ -147,7 +147,7 @@ class Goal:
         elif self.horizon is not None:
             from certimdp.formats.values import read_values
 
-            terminal = self.terminal and read_values(self.terminal, space)
+            terminal = None if self.terminal is None else read_values(self.terminal, space)
             discount = 1.0 if self.discount is None else self.discount
             chosen = FiniteHorizon(self.horizon, discount, terminal)
         else:

@@ -135,7 +135,9 @@ def _in_words(solution: "Solution") -> str:
             words += f" before {counted(avoid, 'other')}" if avoid else ""
             return words + (", minimised" if criterion.minimize else "")
         case Average():
-            return f"average {unit} per step"
+            return (
+                f"average {unit} per {'step' if solution.mdp.durations is None else 'unit of time'}"
+            )
     return f"total {unit}"
 
 

@@ -17,7 +17,7 @@ from certimdp.model.naming.labels import Labels
 from certimdp.model.space import Space
 
 REQUIRED = ("state", "action", "next_state", "probability", "reward")
-OPTIONAL = ("terminated", "done", "model")
+OPTIONAL = ("terminated", "done", "model", "duration")
 
 
 def read_model_table(source: Source, names: Names, sheet: str | None, encoding: str | None) -> MDP:
@@ -43,7 +43,10 @@ def read_model_table(source: Source, names: Names, sheet: str | None, encoding: 
         )
     space = Space(states, actions, offsets, keys % len(actions))
     successors = np.where(goes_on, successors, space.end)
-    entries = Entries(table.name, table.place, space, pairs, successors, probabilities, rewards)
+    landings = None if goes_on.all() else table.match("next_state", states, needed=False)
+    durations = table.numbers("duration") if "duration" in table else None
+    columns = pairs, successors, probabilities, rewards, landings, durations
+    entries = Entries(table.name, table.place, space, *columns)
     return replace(entries.model(), costs=table.costs)
 
 
@@ -51,13 +54,17 @@ def write_model_table(mdp: MDP, path: Path) -> None:
     space, outcomes = mdp.space, mdp.outcomes
     pairs = rows_of(outcomes.indptr)
     states, actions = _distinct_cells(space.states), _distinct_cells(space.actions)
+    named, landings = outcomes.successors, outcomes.landings
+    named = named if landings is None else np.where(landings < 0, named, landings)
     columns = {
         "state": label_column(space.states, space.state_of[pairs], states),
         "action": label_column(space.actions, space.action_ids[pairs], actions),
-        "next_state": label_column(space.states, outcomes.successors, states),
+        "next_state": label_column(space.states, named, states),
         "probability": outcomes.probabilities,
         "cost" if mdp.costs else "reward": mdp.outcome_rewards,
     }
+    if outcomes.durations is not None:
+        columns["duration"] = outcomes.durations
     if mdp.episodic:
         columns["terminated"] = outcomes.successors == space.end
     write_table(path, columns)

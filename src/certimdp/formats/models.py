@@ -26,6 +26,7 @@ def read_mdp(
 
     A table is delimited text (gzipped or not), an `.xlsx` or `.parquet` file, or a DataFrame, with
     the columns state, action, next_state, probability, reward and, if episodes end, terminated.
+    With a column duration, `Average` is per unit of time.
     Labels that are all whole numbers become ints. Whatever was changed is in the model's `notes`.
 
     Args:
@@ -59,6 +60,8 @@ def write_mdp(mdp: MDP, path: PathLike) -> None:
     if not isinstance(mdp, MDP):
         raise CertimdpError(f"write_mdp takes the model first, not a {type(mdp).__name__}.")
     if kind_of(Path(path)) == ".drn":
+        if mdp.durations is not None:
+            raise CertimdpError("DRN cannot hold this model's durations. Write it as a table.")
         write_drn(mdp, Path(path))
     else:
         write_model_table(mdp, Path(path))

@@ -25,6 +25,8 @@ class Entries:
     successors: Ints
     probabilities: Floats
     rewards: Floats
+    landings: Ints | None = None
+    durations: Floats | None = None
 
     def model(self) -> MDP:
         """The model, with rounded probabilities normalised and a note that says so."""
@@ -32,6 +34,8 @@ class Entries:
         if (wrong := ~((chances >= 0) & (chances <= 1 + SINGLE_PRECISION))).any():
             at = int(wrong.argmax())
             raise self._error(at, f"a probability is {chances[at]:g}. Make it from 0 to 1.")
+        if self.durations is not None and self.durations.min() < 0:
+            raise self._error(int(self.durations.argmin()), "a duration is negative. Correct it.")
         totals = np.bincount(pairs, chances, self.space.n_pairs).astype(float)
         if (empty := np.bincount(pairs, minlength=len(totals)) == 0).any():
             pair = self.space.describe(int(empty.argmax()))
@@ -55,7 +59,9 @@ class Entries:
                 f"with a sum of {totals[worst]:.10g}.",
             )
             chances = chances / totals[pairs]
-        mdp = MDP.from_entries(self.space, pairs, self.successors, chances, self.rewards)
+        mdp = MDP.from_entries(
+            self.space, pairs, self.successors, chances, self.rewards, self.landings, self.durations
+        )
         return replace(mdp, notes=notes)
 
     def _refuse_duplicates(self, doubtful: Ints, totals: Floats) -> None:

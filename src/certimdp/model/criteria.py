@@ -54,7 +54,7 @@ class Discounted(Criterion):
 
 @dataclass(frozen=True)
 class Average(Criterion):
-    """The long-run reward per step, called the gain."""
+    """The long-run reward per step, called the gain; with durations, per unit of time."""
 
     @property
     def gamma(self) -> float:
@@ -146,7 +146,7 @@ class Reachability(Criterion):
 
     Each set is a collection of states, one state, a function of the state, one of the model's
     labels, or an expression of labels such as `"finished & !agree"`. A state in both sets counts
-    as a target. An episode that terminates has reached nothing.
+    as a target. A step that ends an episode reaches the next state that it names.
     """
 
     target: States

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from certimdp.model.arrays import Floats, Ints, indptr_of
+from certimdp.model.arrays import Floats, Ints, indptr_of, row_sums
 from certimdp.model.building.checks import SUM_TOLERANCE, checked, require_rewards
+from certimdp.model.building.durations import durations_of_rows, timed_arrays, timed_pairs
 from certimdp.model.building.listing import entries_of_rows
 from certimdp.model.building.matrices import (
     by_transition,
@@ -54,23 +55,45 @@ class MDP:
 
     @classmethod
     def from_entries(
-        cls, space: Space, pairs: Ints, successors: Ints, probabilities: Floats, rewards: Floats
+        cls,
+        space: Space,
+        pairs: Ints,
+        successors: Ints,
+        probabilities: Floats,
+        rewards: Floats,
+        landings: Ints | None = None,
+        durations: Floats | None = None,
     ) -> Self:
-        """From one entry per outcome, in any order, numbered as in `space`."""
-        order = np.argsort(pairs, kind="stable")
-        paid = np.asarray(rewards, np.float64)[order]
-        indptr = indptr_of(pairs, space.n_pairs)
-        given = Outcomes(indptr, successors[order], probabilities[order], paid)
+        """From one entry per outcome, in any order, numbered as in `space`. See `Outcomes`."""
+        if landings is not None:
+            landings = np.where(successors == space.end, landings, -1)
+            landings = landings if landings.max(initial=-1) >= 0 else None
+        indptr, paid = indptr_of(pairs, space.n_pairs), np.asarray(rewards, np.float64)
+        given = Outcomes(indptr, successors, probabilities, paid, durations, landings)
+        given = given.select(indptr, np.argsort(pairs, kind="stable"))
         return cls(space, *checked(space, given, None))
 
     @classmethod
-    def from_rows(cls, rows: Iterable[Sequence[Any]]) -> Self:
-        """From rows of `(state, action, next_state, probability, reward[, terminated])`."""
-        return cls.from_entries(*entries_of_rows(rows))
+    def from_rows(cls, rows: Iterable[Sequence[Any]], *, durations: Any = None) -> Self:
+        """From rows of `(state, action, next_state, probability, reward[, terminated])`.
+
+        Args:
+            durations: The time that each row takes, or a mapping from each `(state, action)` to
+                its mean time. With them, `Average` is per unit of time.
+        """
+        entries = entries_of_rows(rows)
+        times = None if durations is None else durations_of_rows(*entries[:2], durations)
+        return cls.from_entries(*entries, times)
 
     @classmethod
     def from_pairs(
-        cls, transitions: Any, rewards: Any, states: Any, actions: Iterable[Hashable] | None = None
+        cls,
+        transitions: Any,
+        rewards: Any,
+        states: Any,
+        actions: Iterable[Hashable] | None = None,
+        *,
+        durations: Any = None,
     ) -> Self:
         """From a matrix, sparse or dense, with a row per pair and a column per state.
 
@@ -78,12 +101,19 @@ class MDP:
             rewards: The reward of each row. A row with -inf is left out as infeasible.
             states: The state number of each row.
             actions: The action of each row. By default, each state's rows count from 0.
+            durations: The mean time of each row, or a matrix shaped like `transitions`.
         """
         space, given, expected = of_pairs(transitions, rewards, states, actions)
+        if durations is not None:
+            order = np.argsort(states, kind="stable")
+            origin = order[numbers("rewards", rewards).ravel()[order] != -np.inf]
+            given = timed_pairs(given, (len(order), space.n_states), origin, durations)
         return cls(space, *checked(space, given, expected))
 
     @classmethod
-    def from_arrays(cls, transitions: Any, rewards: Any, *, order: str | None = None) -> Self:
+    def from_arrays(
+        cls, transitions: Any, rewards: Any, *, order: str | None = None, durations: Any = None
+    ) -> Self:
         """From an array with three axes, or a list of sparse matrices in place of its first.
 
         Args:
@@ -92,8 +122,11 @@ class MDP:
                 a pair that has none.
             order: Required. "sas" or "quantecon" for `transitions[state, action, next_state]`;
                 "ass" or "pymdptoolbox" for `transitions[action, state, next_state]`.
+            durations: Mean times, in any of the shapes of `rewards`.
         """
         space, given, expected = of_arrays(transitions, rewards, order)
+        if durations is not None:
+            given = timed_arrays(space, given, durations, order)
         return cls(space, *checked(space, given, expected))
 
     @classmethod
@@ -134,6 +167,8 @@ class MDP:
 
     def simulator(self, **declarations: Any) -> "Simulator":
         """A simulator that draws multinomial counts, so that 1e12 calls cost no more than 10."""
+        if self.durations is not None:
+            raise CertimdpError("This simulator would lose the model's durations. Use solve.")
         from certimdp.simulation.sources.multinomial import simulator_of
 
         return simulator_of(self, **declarations)
@@ -146,6 +181,14 @@ class MDP:
     def episodic(self) -> bool:
         """Whether some outcome terminates."""
         return bool(self.outcomes.successors.max() == self.space.end)
+
+    @cached_property
+    def durations(self) -> Floats | None:
+        """The mean duration of each pair, or None if steps are all that count."""
+        own = self.outcomes
+        if own.durations is None:
+            return None
+        return row_sums(own.indptr, own.probabilities * own.durations)
 
     @property
     def outcome_rewards(self) -> Floats:

@@ -43,7 +43,7 @@ RECORDS: Schema = {
     "Space": (Space, "states actions offsets action_ids"),
     "Knowledge": (Knowledge, "low high support exact statements"),
     "Support": (Support, "indptr successors low high"),
-    "Outcomes": (Outcomes, "indptr successors probabilities rewards"),
+    "Outcomes": (Outcomes, "indptr successors probabilities rewards durations landings"),
     "Tally": (Tally, "pairs successors rewards counts scatter pooled"),
     "Owed": (Owed, "key batches"),
     "Batches": (Batches, "indptr pairs sizes names"),

@@ -1,5 +1,7 @@
 """What every model must satisfy, however it was given."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from certimdp.model.arrays import Floats, Ints, row_sums
@@ -34,9 +36,9 @@ def checked(space: Space, given: Outcomes, rewards: Floats | None) -> tuple[Outc
         require_rewards(space, paid, indptr)
     if least == 0:
         possible = chances > 0
-        indptr = np.append(0, np.cumsum(possible))[indptr]
-        successors, chances = successors[possible], chances[possible]
-        paid = None if paid is None else paid[possible]
+        given = given.select(np.append(0, np.cumsum(possible))[indptr], possible)
+        indptr, successors, paid = given.indptr, given.successors, given.rewards
+        chances = chances[possible]
     totals = row_sums(indptr, chances)
     worst = int(np.abs(totals - 1).argmax())
     if abs(totals[worst] - 1) > (SINGLE_SUM_TOLERANCE if single else SUM_TOLERANCE):
@@ -56,7 +58,26 @@ def checked(space: Space, given: Outcomes, rewards: Floats | None) -> tuple[Outc
         rewards = _expected(indptr, normalised, paid)
     assert rewards is not None
     require_rewards(space, rewards)
-    return Outcomes(indptr.astype(np.int32), successors.astype(np.int32), normalised, paid), rewards
+    indptr, successors = indptr.astype(np.int32), successors.astype(np.int32)
+    outcomes = replace(given, indptr=indptr, successors=successors, probabilities=normalised)
+    _require_durations(space, outcomes)
+    return outcomes, rewards
+
+
+def _require_durations(space: Space, outcomes: Outcomes) -> None:
+    if (durations := outcomes.durations) is None:
+        return
+    if not (allowed := (durations >= 0) & (durations <= MAX_REWARD)).all():
+        at = int(allowed.argmin())
+        raise CertimdpError(
+            f"At {space.describe(_pair(outcomes.indptr, at))}, a duration is {durations[at]}. "
+            f"Make it a number from 0 to {MAX_REWARD:g}."
+        )
+    if not (means := row_sums(outcomes.indptr, outcomes.probabilities * durations)).all():
+        raise CertimdpError(
+            f"At {space.describe(int(means.argmin()))}, the mean duration is 0. Make it positive, "
+            "or merge this step into the one that follows."
+        )
 
 
 def require_rewards(space: Space, rewards: Floats, indptr: Ints | None = None) -> None:

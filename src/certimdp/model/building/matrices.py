@@ -131,15 +131,17 @@ def of_arrays(transitions: Any, rewards: Any, order: str | None) -> tuple[Space,
     return space, own, expected
 
 
-def by_transition(space: Space, outcomes: Outcomes, rewards: Any, order: str | None) -> Floats:
+def by_transition(
+    space: Space, outcomes: Outcomes, rewards: Any, order: str | None, name: str = "rewards"
+) -> Floats:
     """The reward of each outcome, from three axes whose `order` may be left to their lengths."""
-    matrix, shape = _stacked("rewards", rewards)
+    matrix, shape = _stacked(name, rewards)
     size, n_actions = space.n_states, len(space.actions)
     shapes = {"sas": (size, n_actions, size), "ass": (n_actions, size, size)}
     if order is None and (size != n_actions or size == 1):
         order = "sas" if shape == shapes["sas"] else "ass"
     if shape != shapes[axes := _axes(order)]:
-        raise CertimdpError(f"Rewards of shape {shape} do not fit. Make it {shapes[axes]}.")
+        raise CertimdpError(f"{name.title()} of shape {shape} do not fit. Make it {shapes[axes]}.")
     if outcomes.successors.max() == space.end:
         raise CertimdpError("A termination has no next state. Give a reward for each pair.")
     return _paid(space, outcomes, matrix, axes)

@@ -9,6 +9,7 @@ from certimdp.planning.iteration.rows import EPSILON, Rows
 
 
 def answer_discounted(question: Question, criterion: Discounted) -> Answer:
+    question.refuse_durations()
     rows, rewards = question.played(*question.model(criterion.sign))
     return Answer(solve_discounted(rows, rewards, criterion.gamma, question.goal(rewards)), rewards)
 

@@ -20,6 +20,8 @@ MAX_DECISIONS = 4_000_000_000
 
 
 def answer_horizon(question: Question, criterion: FiniteHorizon) -> Answer:
+    if criterion.discount < 1:
+        question.refuse_durations()
     whole, policy, steps = question.model(criterion.sign), question.policy, criterion.steps
     if isinstance(policy, Schedule) and len(policy.choices) < steps:
         raise CertimdpError(f"The policy covers {len(policy.choices)} steps, not {steps}.")

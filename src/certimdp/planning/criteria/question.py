@@ -5,13 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from certimdp.model.arrays import Floats, Ints, row_sums
-from certimdp.model.errors import refuse_maximising, require_between
+from certimdp.model.errors import CertimdpError, refuse_maximising, require_between
 from certimdp.model.mdp import MDP
 from certimdp.model.policy import ByState, RandomisedPolicy
 from certimdp.planning.criteria.plan import Plan
 from certimdp.planning.iteration.rows import Rows
 
 TOLERANCE = 1e-6
+UNTIMED = 'To count steps, read it with --column duration= (columns={"duration": None}).'
 
 
 class Question(NamedTuple):
@@ -38,6 +39,14 @@ class Question(NamedTuple):
             return rows.mixture(weights), row_sums(rows.offsets, weights * rewards)
         pairs = np.append(policy.array, np.full(ends, rows.n_pairs - 1))
         return rows.chain(pairs), rewards[pairs]
+
+    def refuse_durations(self) -> None:
+        """A discount for each step would treat a long step like a short one."""
+        if self.mdp.durations is not None:
+            raise CertimdpError(
+                "This model has durations, which a discount for each step would ignore. Use the "
+                f"average, which is per unit of time. {UNTIMED}"
+            )
 
     def goal(self, rewards: Floats) -> float:
         """The error bound to reach."""

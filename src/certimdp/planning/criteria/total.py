@@ -5,7 +5,7 @@ import numpy as np
 from certimdp.model.arrays import Bools, Floats, Ints, row_argmax
 from certimdp.model.criteria import Total
 from certimdp.model.errors import CertimdpError
-from certimdp.planning.criteria.average import component_gains
+from certimdp.planning.criteria.components import component_gains
 from certimdp.planning.criteria.plan import Plan
 from certimdp.planning.criteria.question import Answer, Question
 from certimdp.planning.criteria.stopping import solve_stopping

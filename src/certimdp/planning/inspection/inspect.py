@@ -11,6 +11,7 @@ from certimdp.model.by_pair import ByPair
 from certimdp.model.criteria import Average, Discounted, Learnable
 from certimdp.model.errors import CertimdpError, require_between
 from certimdp.model.mdp import MDP
+from certimdp.planning.criteria.question import UNTIMED
 from certimdp.planning.inspection.diameter import diameter
 from certimdp.planning.inspection.gaps import gaps_of, solve_closely, span_of
 from certimdp.planning.inspection.mixing import mixing_time, periods
@@ -81,6 +82,8 @@ def inspect(mdp: MDP, criterion: Learnable | None = None, *, effort: float = 1.0
             f"inspect needs an MDP, not a {type(mdp).__name__}. For an estimate from samples, "
             "inspect result.samples.model()."
         )
+    if mdp.durations is not None:
+        raise CertimdpError(f"These measures count steps, and this model has durations. {UNTIMED}")
     criterion = criterion or Average(minimize=mdp.costs)
     if not isinstance(criterion, Discounted | Average):
         raise CertimdpError(f"Gaps are for Discounted(gamma) or Average(), not {criterion!r}.")

@@ -75,6 +75,11 @@ def _product(a: float, b: float) -> tuple[float, float]:
     return a * b, ((top_a * top_b - a * b) + top_a * low_b + low_a * top_b) + low_a * low_b
 
 
+def products(a: Floats, b: Floats) -> tuple[Floats, Floats]:
+    """`_product` of arrays."""
+    return _product.py_func(a, b)  # type: ignore[attr-defined]
+
+
 @kernel(_nrt=False)
 def _to_residuals(
     offsets: Ints, indptr: Ints, successors: Ints, probabilities: Floats,

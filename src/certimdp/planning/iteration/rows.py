@@ -56,6 +56,9 @@ class Rows:
         """The rows of `mdp` and a last, idle state, to which the states `over` lead at once."""
         own, space = mdp.outcomes, mdp.space
         rows = cls(space.offsets, own.indptr, own.successors, own.probabilities).with_end()
+        if own.landings is not None:  # An episode that ends in one of them has been there.
+            entered = np.flatnonzero(np.append(over, False)[own.landings])
+            rows.successors[entered] = own.landings[entered]
         ended = entries_of(own.indptr[space.offsets], np.flatnonzero(over))[1]
         rows.successors[ended] = space.end
         return rows
