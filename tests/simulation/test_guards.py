@@ -205,6 +205,14 @@ def test_a_fixed_seed_in_a_rare_branch_is_refused(name):
         run(gamble(lambda rng: FIXED[name](rng) if rng.random() < 0.05 else 1, batch_size=99), 9000)
 
 
+def test_a_fixed_seed_is_refused_where_most_batches_miss_it():
+    def step(state, action, rng):
+        return 0, FIXED["default_rng"](rng) if state == 2 and rng.random() < 0.02 else 1
+
+    with pytest.raises(UnsoundSimulator, match="fixed seed"):
+        run(ring(step, batch_size=5), 1000)
+
+
 def test_watching_leaves_the_libraries_as_they_were():
     before = random.Random.seed, np.random.bit_generator.ISeedSequence
     with pytest.raises(UnsoundSimulator):

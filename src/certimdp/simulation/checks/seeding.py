@@ -8,6 +8,7 @@ seed taken from `rng` does not.
 import gc
 import random
 import threading
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
@@ -66,13 +67,16 @@ def generators_made(most: int) -> Iterator[list[Any]]:
     made: list[Any] = []
     gc.collect(0)  # So that few objects are young, and new ones stay so.
     with _lock:
-        _watchers[threading.get_ident()] = made, most
+        outer = _watchers.get(thread := threading.get_ident())  # A step may call `learn` itself.
+        _watchers[thread] = made, most
         _install(_noted_seed, _NOTED_SEQUENCE)
     try:
         yield made
     finally:
         with _lock:
-            del _watchers[threading.get_ident()]
+            del _watchers[thread]
+            if outer:
+                _watchers[thread] = outer
             if not _watchers:
                 _install(_python_seed, ISeedSequence)
 
@@ -113,16 +117,28 @@ def move_on(generator: Any) -> None:
         generator.random(WORDS)
 
 
-class Streaks:
-    """For each pair, in how many of its batches in a row each mark was left."""
+class Ledger:
+    """The marks that batches have left, to find a fixed seed in a branch that is seldom taken."""
 
-    LIMIT = 8
+    REPEATS, MAX_MARKS = 8, 10_000
 
-    def __init__(self) -> None:
-        self._lengths: dict[int, dict[Hashable, int]] = {}
+    def __init__(self, n_pairs: int) -> None:
+        self._tables = n_pairs  # A cache may build one for each pair, all from one seed.
+        self._counts: Counter[Hashable] = Counter()
+        self._made = 0
+        self._streaks: dict[int, dict[Hashable, int]] = {}
 
-    def repeats(self, pair: int, marks: Iterable[Hashable]) -> bool:
-        """Note the marks of a batch, and say whether one has come too often for chance."""
-        before = self._lengths.get(pair, {})
-        self._lengths[pair] = now = {mark: before.get(mark, 0) + 1 for mark in marks}
-        return self.LIMIT in now.values()
+    def repeats(self, pair: int, made: list[Any], draws: Iterable[float]) -> bool:
+        """Note a batch's generators and the global ones' next draws. Is any too common by now?
+
+        That is in `REPEATS` successive batches of a pair, or in one of every `REPEATS` generators.
+        """
+        marks = [mark for generator in made for mark in marks_of([generator])]
+        if len(self._counts) > self.MAX_MARKS:
+            self._counts, self._made = Counter(), 0
+        self._counts.update(marks)
+        self._made += len(made)
+        most = self._tables + 2 * self.REPEATS + self._made // self.REPEATS
+        before = self._streaks.get(pair, {})
+        self._streaks[pair] = now = {mark: before.get(mark, 0) + 1 for mark in (*marks, *draws)}
+        return self.REPEATS in now.values() or any(self._counts[mark] > most for mark in marks)

@@ -17,7 +17,7 @@ from certimdp.simulation.checks.generators import (
     require_unused,
     states_of,
 )
-from certimdp.simulation.checks.seeding import generators_made, marks_of
+from certimdp.simulation.checks.seeding import generators_made
 from certimdp.simulation.execution.streams import (
     borrowed_globals,
     draw_globals,
@@ -86,7 +86,7 @@ def run_job(source: Source, job: Job) -> Delivery:
                 rng = stream(*key)
                 made.clear()
                 drawn.append(source.draw(pairs, sizes, rng))
-                if source.streaks.repeats(int(pairs[0]), {*marks_of(made[:]), *draw_globals()}):
+                if source.ledger.repeats(int(pairs[0]), made[:], draw_globals()):
                     raise fixed_seed(f"or after {source.problem.space.describe(pairs[0])}")
         except UnsoundSimulator:
             raise

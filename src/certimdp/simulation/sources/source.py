@@ -16,7 +16,7 @@ from certimdp.samples.batches import Batches
 from certimdp.samples.samples import total
 from certimdp.samples.tally import Tally
 from certimdp.simulation.checks.contents import Contents
-from certimdp.simulation.checks.seeding import Streaks
+from certimdp.simulation.checks.seeding import Ledger
 
 
 @dataclass(eq=False)
@@ -31,9 +31,9 @@ class Source(ABC):
         return {}
 
     @cached_property
-    def streaks(self) -> Streaks:
-        """The seeds that this copy of the simulator has set in its latest batches."""
-        return Streaks()
+    def ledger(self) -> Ledger:
+        """The seeds that this copy of the simulator has set in its batches."""
+        return Ledger(self.problem.space.n_pairs)
 
     @property
     def digest(self) -> str:
