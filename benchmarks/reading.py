@@ -9,6 +9,7 @@ import time
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ import pyarrow
 import pyarrow.csv
 
 import certimdp as cm
+from certimdp.formats.logs import reading
 
 REPEATS = 3
 
@@ -75,6 +77,11 @@ def compare(name, ours, peer, theirs):
     )
 
 
+def untested(read):
+    with patch.object(reading, "check_markov", lambda *_: None):
+        read()
+
+
 def main(folder, rows):
     print("| File | certimdp (s) | Peer | Peer (s) | Ratio |\n|---|---|---|---|---|")
     path, pandas = folder / "table.csv", f"pandas {pd.__version__}"
@@ -83,6 +90,7 @@ def main(folder, rows):
         ours = partial(cm.read_samples, path, reward_range=(0, 3))
         assert ours().calls >= 0.99 * rows
         compare(f"Log of {rows:,} rows: {name}", ours, pandas, partial(pd.read_csv, path))
+        compare("The same", ours, "certimdp with no Markov tests", partial(untested, ours))
 
     write(garnet(rows // 100), path)
     name = f"Model of {rows // 5:,} outcomes"

@@ -48,6 +48,18 @@ def test_a_drift_is_placed_and_the_later_window_is_accepted(rng):
     assert low < 0.1 < high < 0.2
 
 
+@pytest.mark.parametrize("keys", ["steps", "user ids", "shuffled times"])
+def test_a_drift_is_found_by_whatever_gives_the_order(rng, keys):
+    log = one_state(rng.random(2000) * np.repeat([1, 0.5], 1000), episode=0, step=range(2000))
+    if keys == "user ids":
+        log = log.assign(episode=rng.choice(10**9, 2000, replace=False), step=0)
+    if keys == "shuffled times":
+        log = log.assign(time=log.pop("step") + 2e9).drop(columns="step", errors="ignore")
+        log = log.sample(frac=1, random_state=0)
+    with pytest.raises(cm.CertimdpError, match="drift over time"):
+        read(log)
+
+
 def test_a_chance_to_terminate_that_grows_with_age(rng):
     lengths = 1 + rng.binomial(6, 0.8, 200)
     rows = [(i, t, 0, 0, 0, t + 1 == n) for i, n in enumerate(lengths) for t in range(n)]

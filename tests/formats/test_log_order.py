@@ -74,6 +74,11 @@ def test_rows_are_not_joined_across_a_missing_time():
     assert read(RUN.assign(time=TIMES).drop(index=60)).calls == SIZE - 3
 
 
+def downtime():
+    failed = np.isin(np.arange(SIZE), [30, 80])
+    return RUN.assign(state=failed, time=TIMES + pd.to_timedelta(failed.cumsum(), "D"))
+
+
 @pytest.mark.parametrize(
     ("log", "message"),
     [
@@ -84,6 +89,7 @@ def test_rows_are_not_joined_across_a_missing_time():
         (RUN[:2].assign(time=["morning", "noon"]), "not a date or a time"),
         (RUN.assign(time=RNG.random(SIZE)), "rises and falls"),
         (RUN.assign(time=TIMES)[np.arange(SIZE) % 5 > 0], "jumps here, and often"),
+        (downtime(), "after like outcomes"),
         (RUN.assign(Zeitpunkt=TIMES)[::-1], "--column time=Zeitpunkt"),
         (RUN.assign(week=range(SIZE))[::-1], "--column time=week"),
         (RUN.assign(episode=np.arange(SIZE) // 10)[::-1], "may be newest first"),

@@ -13,7 +13,7 @@ from certimdp.model.arrays import Floats, Ints
 Column: TypeAlias = NDArray[Any] | Callable[[Ints], NDArray[Any]]
 
 FALSE_ALARMS = 1e-3
-MAX_ROWS = 2**20  # A longer record is thinned to about this many rows.
+MAX_ROWS = 2**21  # A longer record is thinned to about this many rows.
 MIN_ROWS = 14  # Fewer rows at a pair cannot give enough evidence.
 PAIR_COST = 512  # A pair takes at least as long to test as this many rows.
 

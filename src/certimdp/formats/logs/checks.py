@@ -75,24 +75,25 @@ def check_markov(
 def _remedy(found: Dependence, order: Order, rewards: Floats, successors: Ints) -> str:
     remedy = (
         "The outcomes drift over time. Keep a later window of the log, in which the process did "
-        "not change, or add what changed to the state."
+        "not change, or add what changed, such as the step, to the state."
     )
-    if found.cause is not None:
+    if found.cause is not None and found.cause.name != "step":
         remedy = (
             f"The state leaves out something that matters. Add the {found.cause.name}, or what "
             "it stands for, to the state."
         )
-    if order.key is not None:
+    if order.key not in (None, "step"):
         return remedy
     runs, turns = (~unchanged(successors)).sum() + 1, np.unique(np.sign(np.diff(rewards)))
     by_reward = np.count_nonzero(turns) == 1
     if by_reward or 1 < runs == len(np.unique(successors)):
         return (
             f"The rows there are sorted by their {'reward' if by_reward else 'next state'}, "
-            "which is an outcome. Put them back in the order of time, or add the columns `episode` "
-            f"and `step`. If they are in that order already: {remedy}"
+            "which is an outcome. Put them back in the order of time, or if a column gives it, "
+            f"{how_to_name('time')}. If they are in that order already: {remedy}"
         )
-    return f"{remedy} If the rows are not oldest first, add a column `step` or `time`."
+    advice = " If the rows are not oldest first, add a column `step` or `time`."
+    return remedy + advice * (order.key is None)
 
 
 def _history(

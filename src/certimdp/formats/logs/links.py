@@ -42,12 +42,12 @@ def by_times(log: Log, rows: Ints | slice, times: Times, linked: Bools) -> Bools
     if 2 * (linked & (abs(strides - pace) < pace / 8)).sum() <= linked.sum():
         return linked
     gaps = linked & (strides > 1.5 * pace)
-    if "next_state" not in log and _often(gaps, linked):
+    if "next_state" not in log and (_often(gaps, linked) or _telling(log, rows, gaps)):
         raise log.error(
             row_at(log, rows, gaps.argmax() + 1),
-            f"the {times.role} jumps here, and often, though most rows keep one pace. If rows are "
-            "missing, give each unbroken run its own episode id. If none are, add a column "
-            "`step`, or take the rows as they stand with --column time=.",
+            f"the {times.role} jumps here, and often or after like outcomes, though most rows keep "
+            "one pace. If rows are missing, give each unbroken run its own episode id. If none "
+            "are, add a column `step`, or take the rows as they stand with --column time=.",
         )
     return linked & ~gaps
 
@@ -95,6 +95,21 @@ def row_at(log: Log, rows: Ints | slice, position: np.intp) -> int:
 
 def _often(gaps: Bools, linked: Bools) -> bool:
     return bool(gaps.sum() > 1 + MAX_GAP_SHARE * linked.sum())
+
+
+def _telling(log: Log, rows: Ints | slice, gaps: Bools) -> bool:
+    """Whether most gaps follow one uncommon outcome, as downtime follows a failure.
+
+    The row before a gap is left out, and that would hide the outcome.
+    """
+    if gaps.sum() < 2:
+        return False
+    for outcomes in log.labels("state")[0][rows][1:], log.numbers("reward", False)[rows][:-1]:
+        values, counts = np.unique(outcomes[gaps], return_counts=True)
+        most, share = counts.max(), (outcomes == values[counts.argmax()]).mean()
+        if 2 * most > gaps.sum() and 1 < most > 3 * share * gaps.sum():
+            return True
+    return False
 
 
 def _within_reach(log: Log, rows: Ints | slice, strides: Floats, linked: Bools) -> Bools:

@@ -161,11 +161,12 @@ def _by_key(
 
 
 def _oldest_first(log: Log, ids: Ints, keys: Floats, times: Times | None) -> Ints:
-    """The episodes, numbered by their first time, then by ids that are numbers, or by the file."""
-    labels, count = log.labels("episode"), int(ids.max()) + 1
+    """The episodes, numbered by their first time, then by ids that count, or by the file."""
+    labels, count = log.labels("episode")[1], int(ids.max()) + 1
     ties: NDArray[Any] = np.arange(count)
-    if all(isinstance(label, int) for label in labels[1]) and count == len(labels[1]):
-        ties = np.array(labels[1], float)
+    numbered = count == len(labels) and all(isinstance(label, int) for label in labels)
+    if numbered and max(labels) - min(labels) < 2 * count:
+        ties = np.array([label - labels[0] for label in labels])
     elif (strides := np.diff(keys)[unchanged(ids)]).size and np.sign(strides).sum() < 0:
         ties = -ties
     starts = np.zeros(count)
