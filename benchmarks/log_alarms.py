@@ -40,7 +40,8 @@ if __name__ == "__main__":
     count = int(sys.argv[1]) if sys.argv[1:] else 1000
     alarms = sum(refused(log, **options) for _, log, options in clean_logs(count, 5000))
     print(f"False alarms: {alarms} in {count:,} clean logs.\n")
-    print("| Fault |", *(f"{rows:,} rows |" for rows in SIZES), "\n|---" + "|---" * len(SIZES) + "|")
+    print("| Fault |", *(f"{rows:,} rows |" for rows in SIZES))
+    print("|---" * (1 + len(SIZES)) + "|")
     rng = np.random.default_rng(0)
     for fault in "previous action", "drift":
         logs = [[faulty(fault, rows, rng) for _ in range(TRIALS)] for rows in SIZES]

@@ -161,10 +161,14 @@ def test_cut_logs_are_read_together_but_never_extended(tmp_path):
     logs = [day for day in days(40) if day.terminated[0]]
     whole, cut = (next(day for day in logs if day.terminated[1] == end) for end in (True, False))
     cm.certify(read(cut, separate=True), cm.Discounted(0.5)).save(tmp_path)
+    declared = {"states": ["open"], "actions": ["wait"], "reward_range": (0, 1), "episodic": True}
+    simulator = cm.Simulator(lambda *_: ("open", 1, True), **declared)
     endless = read(cut[1:].assign(truncated=False).iloc[[0, 0]].assign(step=[5, 6]))
     for samples in read(cut, separate=True), cm.load(tmp_path).samples, endless:
         with pytest.raises(cm.CertimdpError, match="overstate the chance to terminate"):
             read(whole) + samples
+        with pytest.raises(cm.CertimdpError, match="overstate the chance to terminate"):
+            cm.learn(simulator, cm.Discounted(0.5), budget=100, samples=samples)
     low, high = cm.certify(read(logs, separate=True), cm.Discounted(0.5)).value_bounds["open"]
     assert low <= 0.6 <= high
 

@@ -105,6 +105,8 @@ class Log(Table):
     def labels(self, role: str) -> tuple[Ints, list[Any]]:
         """Each row's number among the distinct labels, where `7.0` is `7`; -1 for a blank."""
         cells, numbers = self.cells(role, needed=False), dict[Any, int]()
+        if all(type(value) is int for value in cells.values[:-1]):
+            return cells.codes, cells.values[:-1]
         found = [numbers.setdefault(x, len(numbers)) for x in infer_labels(cells.values[:-1])]
         if len(numbers) == len(found):
             return cells.codes, list(numbers)
