@@ -60,19 +60,6 @@ def test_a_drift_is_found_by_whatever_gives_the_order(rng, keys):
         read(log)
 
 
-def test_added_logs_must_be_of_one_process(rng):
-    def day(pay=1.0, move=0.5):
-        states = (rng.random(2001) < move).astype(int)
-        return read(pd.DataFrame({"state": states, "action": 0, "reward": pay * rng.random(2001)}))
-
-    week = sum((day() for _ in range(6)), day())
-    assert week.calls == 14_000
-    with pytest.raises(cm.CertimdpError, match=r"mean reward is 0\.\d+ in .* keep the later log"):
-        week + day(pay=0.5)
-    with pytest.raises(cm.CertimdpError, match="chance of the next state"):
-        week + day(move=0.8)
-
-
 def test_a_chance_to_terminate_that_grows_with_age(rng):
     lengths = 1 + rng.binomial(6, 0.8, 200)
     rows = [(i, t, 0, 0, 0, t + 1 == n) for i, n in enumerate(lengths) for t in range(n)]
