@@ -3,7 +3,7 @@ import pytest
 from simulators import CRITERION, ring, run, true_loss
 
 import certimdp as cm
-from certimdp.model.contradictions import Contradiction, admit
+from certimdp.model.contradictions import Contradiction, checked_rewards
 from certimdp.samples.tally import Tally
 
 
@@ -93,7 +93,9 @@ def test_a_contradiction_names_its_pair_however_it_arrives(declared, message):
 def test_an_outcome_between_two_known_ones_is_a_contradiction():
     problem = ring(known={(0, 0): [(1, 0.5, 0.0), (1, 0.5, 1.0)]}).problem
     with pytest.raises(Contradiction, match="not among its known outcomes") as caught:
-        admit(problem, np.array([0, 1, 0, 0]), np.ones(4, int), np.array([0, 0.5, 1, 0.5]))
+        checked_rewards(
+            problem, np.array([0, 1, 0, 0]), np.ones(4, int), np.array([0, 0.5, 1, 0.5])
+        )
     assert caught.value.index == 3
 
 
@@ -104,10 +106,10 @@ def test_exactly_the_declared_successors_are_admitted(seed):
     problem = ring(
         states=range(17), actions=[0], successors=lambda s, a: np.flatnonzero(allowed[s])
     ).problem
-    admit(problem, *np.nonzero(allowed), np.zeros(allowed.sum()))
+    checked_rewards(problem, *np.nonzero(allowed), np.zeros(allowed.sum()))
     for pair, successor in np.argwhere(~allowed):
         with pytest.raises(Contradiction):
-            admit(problem, np.array([pair]), np.array([successor]), np.zeros(1))
+            checked_rewards(problem, np.array([pair]), np.array([successor]), np.zeros(1))
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from certimdp.learning.endings import ending, require_affordable
 from certimdp.learning.resuming import adopt, require_nothing_lost, resume, same_question
 from certimdp.methods.method import Advice, Method, Task
 from certimdp.model.arrays import Floats, Ints
-from certimdp.model.contradictions import admit
+from certimdp.model.contradictions import checked_rewards
 from certimdp.model.criteria import Learnable
 from certimdp.model.errors import CertimdpError
 from certimdp.model.policy import start_weights
@@ -227,7 +227,9 @@ class Learner:
         self._require_nothing_owed()
         run = self._run
         assert run.request is not None
-        cells = Tally.of(pairs, successors, admit(self.problem, pairs, successors, rewards), counts)
+        cells = Tally.of(
+            pairs, successors, checked_rewards(self.problem, pairs, successors, rewards), counts
+        )
         given = Samples(self.problem, cells).counts
         for pair in asked[given[asked] != run.request[asked]][:1]:
             raise CertimdpError(

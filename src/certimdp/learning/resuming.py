@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from certimdp.methods.method import Method, Task
-from certimdp.model.contradictions import admit
+from certimdp.model.contradictions import checked_rewards
 from certimdp.model.errors import CertimdpError
 from certimdp.model.problem import Problem
 from certimdp.results.run import Run, trim
@@ -66,7 +66,7 @@ def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
     samples = adopt(saved.samples, problem)
     new.task.check(samples.problem)
     for cells in saved.loose:  # There may be new declarations.
-        admit(problem, cells.pairs, cells.successors, cells.rewards)
+        checked_rewards(problem, cells.pairs, cells.successors, cells.rewards)
     if saved.request is not None:
         samples = replace(samples, streams=samples.streams | {f"seed {new.task.seed}"})
     signature = None if same_simulator else saved.signature

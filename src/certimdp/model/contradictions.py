@@ -17,7 +17,7 @@ class Contradiction(CertimdpError):
         self.index = index
 
 
-def admit(problem: Problem, pairs: Ints, successors: Ints, rewards: Floats) -> Floats:
+def checked_rewards(problem: Problem, pairs: Ints, successors: Ints, rewards: Floats) -> Floats:
     """Return the rewards, or raise a `Contradiction` for an outcome that is declared impossible.
 
     A reward that misses its range by float64 rounding alone is moved onto the range.

@@ -8,7 +8,7 @@ from zlib import crc32
 import numpy as np
 
 from certimdp.model.arrays import Ints, indptr_of, row_sums, rows_of
-from certimdp.model.contradictions import admit
+from certimdp.model.contradictions import checked_rewards
 from certimdp.model.errors import CertimdpError
 from certimdp.model.mdp import MDP
 from certimdp.model.problem import Problem
@@ -135,7 +135,7 @@ class Samples:
             )
             if owed:
                 owed = Owed(owed.key, replace(owed.batches, pairs=pairs[owed.batches.pairs]))
-        rewards = admit(problem, cells.pairs, cells.successors, cells.rewards)
+        rewards = checked_rewards(problem, cells.pairs, cells.successors, cells.rewards)
         _check_pooled(self.problem, problem, cells.select(cells.pooled))
         tally = Tally.merge([replace(cells, rewards=rewards)])
         return replace(self, problem=problem, tally=tally, streams=self.sources, owed=owed)

@@ -19,7 +19,7 @@ from certimdp.formats.tables.coding import side_by_side
 from certimdp.formats.tables.columns import Columns, Names, how_to_name
 from certimdp.formats.tables.table import Source, Table, read_table
 from certimdp.model.arrays import Bools, Ints
-from certimdp.model.contradictions import Contradiction, admit
+from certimdp.model.contradictions import Contradiction, checked_rewards
 from certimdp.model.declarations import Declarations, declare
 from certimdp.model.errors import CertimdpError
 from certimdp.model.mdp import MDP
@@ -161,7 +161,9 @@ def _count(
         raise CertimdpError(f"{table.name} has no row whose next state is known.")
     _refuse_model(table, pairs, kept)
     try:
-        rewards = admit(problem, pairs, successors, table.numbers("reward", rows.complete)[kept])
+        rewards = checked_rewards(
+            problem, pairs, successors, table.numbers("reward", rows.complete)[kept]
+        )
     except Contradiction as error:
         raise table.error(np.arange(len(table))[kept][error.index], str(error)) from None
     if "count" in table:

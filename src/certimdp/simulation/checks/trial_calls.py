@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from certimdp.model.contradictions import admit
+from certimdp.model.contradictions import checked_rewards
 from certimdp.model.errors import CertimdpError
 from certimdp.simulation.checks.generators import (
     UnsoundSimulator,
@@ -69,7 +69,7 @@ class TrialCalls:
         pairs, start = np.array([pair]), perf_counter()
         successors, rewards = source.outcomes(pairs, np.array([1]), rng)
         self.seconds.append(perf_counter() - start)
-        admit(source.problem, pairs, successors, rewards)
+        checked_rewards(source.problem, pairs, successors, rewards)
         return int(successors[0]), float(rewards[0])
 
     def first_pass(

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from certimdp.model.arrays import Floats, Ints, entries_of, rows_of
-from certimdp.model.contradictions import admit
+from certimdp.model.contradictions import checked_rewards
 from certimdp.model.declarations import Declarations, declare
 from certimdp.model.mdp import MDP
 from certimdp.model.outcomes import Outcomes
@@ -52,7 +52,7 @@ class MultinomialSource(Source):
         seen = np.flatnonzero(counts)
         owners, entries = pairs[rows_of(starts)[seen]], entries[seen]
         successors = self.rows.successors[entries].astype(np.int64)
-        rewards = admit(self.problem, owners, successors, self.rewards[entries])
+        rewards = checked_rewards(self.problem, owners, successors, self.rewards[entries])
         return Tally.loose(owners, successors, rewards, counts[seen])
 
     def step(self, state: Any, action: Any, rng: np.random.Generator) -> tuple[Any, ...]:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from certimdp.model.arrays import Floats, Ints
-from certimdp.model.contradictions import admit
+from certimdp.model.contradictions import checked_rewards
 from certimdp.model.problem import Problem
 from certimdp.samples.batches import Batches
 from certimdp.samples.samples import total
@@ -86,5 +86,5 @@ class StepSource(Source):
     def draw(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> Tally:
         successors, rewards = self.outcomes(pairs, sizes, rng)
         owners = pairs.repeat(sizes) if len(pairs) > 1 else np.broadcast_to(pairs, len(rewards))
-        rewards = admit(self.problem, owners, successors, rewards)
+        rewards = checked_rewards(self.problem, owners, successors, rewards)
         return Tally.of_runs(pairs, sizes, successors, rewards, self.problem.space.end)
