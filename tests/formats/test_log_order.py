@@ -41,6 +41,7 @@ def outcomes(samples):
         {"date": TIMES.strftime("%Y%m%d"), "time": TIMES.strftime("%I:%M %p")},
         {"ts": TIMES.as_unit("ms").asi8},
         {"t": TIMES},
+        {"time": TIMES.strftime("%d.%m.%y %H:%M")},
         {"date": pd.bdate_range("2026-01-01", periods=SIZE)},
         {"date": pd.date_range("2010-01-01", periods=SIZE, freq="MS").strftime("%d/%m/%Y")},
         {"time": TIMES[0] + pd.to_timedelta(RNG.exponential(size=SIZE).cumsum(), "h")},
@@ -60,6 +61,12 @@ def test_a_workbook_or_parquet_file_has_its_own_datetimes(tmp_path, suffix):
     log = RUN.assign(date=TIMES.date, time=TIMES.time)[::-1]
     getattr(log, f"to_{suffix}")(path, index=False)
     assert outcomes(read(path)) == TRUTH
+
+
+def test_an_index_with_no_name_orders_a_log_only_if_it_holds_dates(tmp_path):
+    for log in RUN.set_index(TIMES)[::-1], RUN.set_index(RUN.index[::-1]):
+        log.to_csv(tmp_path / "log.csv")
+        assert outcomes(read(log)) == outcomes(read(tmp_path / "log.csv")) == TRUTH
 
 
 def test_newest_first_equals_oldest_first_also_where_episodes_are_cut():
@@ -91,6 +98,8 @@ def downtime():
         (RUN.assign(time=TIMES)[np.arange(SIZE) % 5 > 0], "jumps here, and often"),
         (downtime(), "after like outcomes"),
         (RUN.assign(Zeitpunkt=TIMES)[::-1], "--column time=Zeitpunkt"),
+        (RUN.assign(time=TIMES.strftime("%y-%m-%d %H:%M")), "or the year"),
+        (RUN.assign(month=TIMES.month)[::-1], "--column time=month"),
         (RUN.assign(week=range(SIZE))[::-1], "--column time=week"),
         (RUN.assign(episode=np.arange(SIZE) // 10)[::-1], "may be newest first"),
         (pd.concat([WHOLE, WHOLE.assign(reward=0.5)]), "row 120: step 0 comes twice .* row 0"),

@@ -1,5 +1,6 @@
 """What a log's own rows can show to be wrong with it: memory, drift, and a hidden order."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -147,7 +148,8 @@ def refuse_hidden_order(order: Order, given: Names, read: Callable[[Columns], Ta
         except CertimdpError:
             continue
         strides = np.diff(times.values[order.rows])[order.linked]
-        if (strides < 0).all() or (times.dated and (strides < 0).any()):
+        counts = len(np.unique(times.values)) > 2 or re.search("year|month|week|day", name.lower())
+        if (strides < 0).any() and (times.dated or (counts and (strides <= 0).all())):
             raise CertimdpError(
                 f"{order.log.name}: the column {name!r} falls within an episode, so the rows may "
                 f"not be oldest first. If it gives their order, {how_to_name('time', name)}; if "

@@ -136,6 +136,8 @@ def _sources(path: Any) -> list[Source]:
 def _read(sources: list[Source], columns: Columns, sheet: str | None, encoding: str | None) -> Log:
     parts = []
     for number, source in enumerate(sources, 1):
+        if isinstance(source, pd.DataFrame) and isinstance(source.index, pd.DatetimeIndex):
+            source = source.rename_axis(source.index.name or "index")
         frames = len(sources) > 1 and isinstance(source, pd.DataFrame)
         try:
             parts.append(read_table(source, columns, sheet=sheet, encoding=encoding))

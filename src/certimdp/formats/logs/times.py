@@ -1,5 +1,6 @@
 """The dates and times of a log, as seconds."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from certimdp.formats.tables.columns import Columns
 from certimdp.formats.tables.table import Table
 from certimdp.model.arrays import Bools, Floats
 
-TIME_ROLES = ("timestamp", "time", "date")
+TIME_ROLES = ("timestamp", "time", "date", "index")
 DAY = 86_400.0
 DATE = r"\d[-/.]\d{1,2}[-/.]\d|\d{4}-\d\d|\d{8}T\d|[^\W\d]{3}.*\d{4}|\d[- ][^\W\d]{3,}[- ]\d"
 CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[AaPp][Mm])?"
@@ -27,6 +28,10 @@ class LogColumns(Columns):
 
     def find(self, header: Sequence[object]) -> dict[str, list[int]]:
         found = super().find(header)
+        if len(header) and str(header[0]).strip() in ("", "Unnamed: 0"):
+            found.setdefault("index", [0])
+        if found.keys() & {"next_state", "step", "timestamp", "time", "date"}:
+            found.pop("index", None)
         named = [role for role in TIME_ROLES if self.names.get(role)]
         if named:
             unwanted = [] if "timestamp" in named else ["timestamp"]
@@ -52,6 +57,8 @@ class Times:
 
 def read_times(table: Table) -> Times | None:
     """The finest time that the columns give, with a date and a clock time added up."""
+    if "index" in table:  # As pandas writes it, with dates or with mere row numbers.
+        return times_in(table, "index") if re.search(DATE, str(table.cell("index", 0))) else None
     found = {role: times_in(table, role) for role in TIME_ROLES if role in table}
     time, date = found.get("timestamp", found.get("time")), found.get("date")
     if time is None or date is None or time.dated:
@@ -79,7 +86,7 @@ def times_in(table: Table, role: str) -> Times:
         values = _numbers(texts)
         dated = bool(values.min() >= 1e8)  # Seconds since 1970, or a finer unit.
     elif first.str.fullmatch(CLOCK).all():
-        values, dated = _seconds("1970-01-01 " + texts, format="mixed"), False
+        values, dated = _seconds("1970-01-01 " + texts), False
     elif first.str.fullmatch(r"-?\d+ days?,? .*").all():
         values, dated = pd.to_timedelta(texts, "ns", "coerce").dt.total_seconds().to_numpy(), False
     else:
@@ -90,7 +97,8 @@ def times_in(table: Table, role: str) -> Times:
         for other in others:
             refuse(
                 np.argsort(np.argsort(values)) != np.argsort(np.argsort(other)),
-                f"may have the day or the month first, which changes the order. {ADVICE}",
+                "may have the day or the month first, or the year, which changes the order. "
+                + ADVICE,
             )
         dated = True
     refuse(~np.isfinite(values), f"cannot be read like the other times. {ADVICE}")
@@ -112,10 +120,15 @@ def _readings(texts: pd.Series) -> list[Floats]:
         own = _seconds(rest, format=guess) if guess else np.full(len(rest), np.nan)
         possible = ~(fields[:, int(day_first)] > 12)  # pandas would swap these silently.
         unread = np.isnan(own) & possible & possible.all()
-        own[unread] = _seconds(rest[unread], format="mixed", dayfirst=day_first)
+        own[unread] = _seconds(rest[unread], dayfirst=day_first)
         reading = values.copy()
         reading[np.isnan(values)] = np.where(possible, own, np.nan)
         readings.append(reading)
+    if re.match(r"\d\d[-/.]\d\d[-/.]\d\d(?!\d)", rest.iloc[0]):
+        # Most such dates would do with the year first. That counts only if it brings them closer.
+        reading = _seconds(("20" + texts).str.replace(r"^(\d+).(\d+).", r"\1-\2-", regex=True))
+        if all(not np.ptp(other) <= np.ptp(reading) for other in readings):
+            readings.append(reading)
     readings.sort(key=lambda reading: (np.isnan(reading).sum(), _unevenness(reading)))
     return [reading for reading in readings if np.isfinite(reading).all()] or readings[:1]
 
@@ -130,5 +143,5 @@ def _numbers(texts: pd.Series) -> Floats:
 
 
 def _seconds(texts: pd.Series, **how: Any) -> Floats:
-    times = pd.to_datetime(texts, utc=True, errors="coerce", **how)
+    times = pd.to_datetime(texts, utc=True, errors="coerce", **({"format": "mixed"} | how))
     return np.array((times - pd.Timestamp(0, tz="UTC")).dt.total_seconds(), float)
