@@ -87,3 +87,16 @@ def test_clean_logs_raise_no_alarm():
 def test_the_result_names_what_the_logging_policy_must_not_have_seen():
     result = cm.certify(read(one_state([0.0, 1.0])), cm.Average())
     assert "saw nothing beyond the state" in " ".join(result.assumptions)
+
+
+def test_added_logs_must_be_of_one_process(rng):
+    def day(pay=1.0, move=0.5):
+        states = (rng.random(2001) < move).astype(int)
+        return read(pd.DataFrame({"state": states, "action": 0, "reward": pay * rng.random(2001)}))
+
+    week = sum((day() for _ in range(6)), day())
+    assert week.calls == 14_000
+    with pytest.raises(cm.CertimdpError, match=r"mean reward is 0\.\d+ in .* keep the later log"):
+        week + day(pay=0.5)
+    with pytest.raises(cm.CertimdpError, match="chance of the next state"):
+        week + day(move=0.8)

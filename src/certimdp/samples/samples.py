@@ -14,6 +14,7 @@ from certimdp.model.mdp import MDP
 from certimdp.model.problem import Problem
 from certimdp.model.space import Space
 from certimdp.samples.batches import Owed
+from certimdp.samples.drift import refuse_drift
 from certimdp.samples.spans import Spans, joined
 from certimdp.samples.tally import Tally
 
@@ -86,6 +87,8 @@ class Samples:
         spans = joined(self.spans, other.spans)
         notes = tuple(dict.fromkeys(self.problem.notes + other.problem.notes))
         other = other.under(self.problem)
+        if any(source.startswith("log ") for source in self.sources | other.sources):
+            refuse_drift(self.problem, self.tally, other.tally)
         return replace(
             self.add(other.tally),
             problem=replace(other.problem, notes=notes),
