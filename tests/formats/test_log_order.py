@@ -166,7 +166,7 @@ def days(count):
         yield pd.DataFrame(day | {"reward": rewards, "terminated": ended, "truncated": ~ended})
 
 
-def test_cut_logs_are_read_together_but_never_extended(tmp_path):
+def test_a_cut_log_is_never_extended(tmp_path):
     logs = [day for day in days(40) if day.terminated[0]]
     whole, cut = (next(day for day in logs if day.terminated[1] == end) for end in (True, False))
     cm.certify(read(cut, separate=True), cm.Discounted(0.5)).save(tmp_path)
@@ -178,7 +178,13 @@ def test_cut_logs_are_read_together_but_never_extended(tmp_path):
             read(whole) + samples
         with pytest.raises(cm.CertimdpError, match="overstate the chance to terminate"):
             cm.learn(simulator, cm.Discounted(0.5), budget=100, samples=samples)
-    low, high = cm.certify(read(logs, separate=True), cm.Discounted(0.5)).value_bounds["open"]
+
+
+def test_daily_cut_logs_read_as_their_rows_in_one_table():
+    logs = list(days(100))[1:]
+    together = read(logs, separate=True)
+    assert outcomes(together) == outcomes(read(pd.concat(logs).assign(episode=range(198))))
+    low, high = cm.certify(together, cm.Discounted(0.5)).value_bounds["open"]
     assert low <= 0.6 <= high
 
 
