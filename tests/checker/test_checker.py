@@ -77,7 +77,7 @@ def with_witness(result, **vectors):
 def test_the_checker_and_the_prover_agree(seed):
     _, result = random_case(seed)
     cm.verify(result)
-    loss, _ = recomputed(result)
+    loss, *_ = recomputed(result)
     gamma, witness = result.criterion.gamma, result.certificate.witness
     width = np.ptp([*result.samples.problem.reward_range, *[0] * result.samples.problem.episodic])
     rounding = 1e-11 * width * (1 + np.abs([witness.upper, witness.lower]).max()) / (1 - gamma or 1)
@@ -96,7 +96,7 @@ def test_no_witness_proves_a_falsehood(seed):
             name: getattr(witness, name) + size * rng.normal(size=len(witness.upper)) + shift
             for name in ("upper", "lower", "policy_upper")
         }
-        _, bounds = recomputed(
+        _, bounds, _ = recomputed(
             result, split=rng.random(len(witness.split)) < 0.5, errors=None, **vectors
         )
         assert (bounds[:, 0] <= values + slack).all()

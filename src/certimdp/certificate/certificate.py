@@ -10,7 +10,7 @@ class Witness:
     """The vectors from which a checker recomputes the bounds. docs/guarantee.md defines them.
 
     `errors` is None when the advantage bound is silent. `regret` is None then too, and also when
-    no advantage can be positive.
+    no advantage can be positive. `gates` belongs to the proof for totals.
     """
 
     split: Bools
@@ -19,6 +19,7 @@ class Witness:
     policy_upper: Floats
     errors: Floats | None = None
     regret: Floats | None = None
+    gates: Ints | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,8 @@ class Certificate:
             guide to the open decisions, and no part of the proof.
         cut_off: States that the samples do not connect to the rest, under average reward.
         proof: The name of the proof that it rests on. Files that name none rest on the default.
+        best_bounds: Like `value_bounds`, on the best value that any policy has. The first format
+            had none.
     """
 
     pairs: Ints
@@ -42,3 +45,11 @@ class Certificate:
     cut_off: Ints
     witness: Witness
     proof: str = "ongoing-1"
+    best_bounds: Floats | None = None
+
+
+def at_start(by_state: Floats, start: Floats | None) -> Floats:
+    """The mean under `start`, or else the largest. An infinity counts only where it has weight."""
+    if start is None:
+        return by_state.max(axis=0)
+    return start[start > 0] @ by_state[: len(start)][start > 0]

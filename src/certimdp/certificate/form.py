@@ -1,14 +1,14 @@
 """The samples in the standard form that the proofs use: rewards within 1 of 0, to be maximised."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from certimdp.certificate.objectives.objective import Objective
-from certimdp.certificate.sets.balls import Balls, Reach
-from certimdp.model.arrays import Bools, Floats, Ints, indptr_of, row_sums, rows_of
+from certimdp.certificate.sets.balls import Balls, Reach, swapped
+from certimdp.model.arrays import Bools, Floats, Ints, entries_of, indptr_of, row_sums, rows_of
 from certimdp.model.problem import Problem
 from certimdp.samples.samples import Samples
 
@@ -64,6 +64,24 @@ class Form:
             np.concatenate((tally.scatter, none))[order] / (objective.width or 1) ** 2,
             np.bincount(tally.pairs[tally.pooled], minlength=n_pairs) > 0,
         )
+
+    def knowing(self, pairs: Ints, successors: Ints, rewards: Floats) -> Self:
+        """This form, with one sure outcome at each of the given pairs."""
+        sure, chosen = Balls.sure(successors, rewards), swapped(len(self.pooled), pairs)
+        seen = self.seen.joined(sure)
+        cells, pad = entries_of(seen.indptr, chosen)[1], (0, len(pairs))
+        counts, scatter = np.pad(self.counts, pad)[cells], np.pad(self.scatter, pad)[cells]
+        pooled = np.pad(self.pooled, pad)[chosen]
+        return replace(
+            self, seen=seen.select(chosen), counts=counts, scatter=scatter, pooled=pooled
+        )
+
+    def without_foregone(self) -> Self:
+        """This form, in which a pair that is declared to have one outcome is known."""
+        reach, firsts = self.seen.reach, self.seen.reach.indptr[:-1]
+        sure = ((reach.successors >= 0) & (reach.low == reach.high))[firsts]
+        pairs = np.flatnonzero(sure & (np.diff(reach.indptr) == 1) & ~self.known)
+        return self.knowing(pairs, reach.successors[firsts[pairs]], reach.low[firsts[pairs]])
 
     @property
     def gamma(self) -> float:

@@ -2,11 +2,10 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from certimdp.certificate.certificate import Certificate
+from certimdp.certificate.certificate import Certificate, at_start
 from certimdp.certificate.form import Form
 from certimdp.model.arrays import Floats, Ints
 
@@ -46,6 +45,11 @@ class Proof(ABC):
         """The claims in the user's units, with their witness."""
 
     @property
+    @abstractmethod
+    def estimates(self) -> Floats:
+        """The policy's standard value in each state, in the model of the frequencies."""
+
+    @property
     def seeming_loss(self) -> float:
         """The policy's loss in the model of the frequencies."""
         return 0.0
@@ -69,13 +73,6 @@ class Evidence(ABC):
     @abstractmethod
     def about(self, pairs: Ints) -> Proof:
         """The proof for the policy that plays `pairs` in the user's states."""
-
-
-def at_start(by_state: Floats, start: Floats | None) -> Any:
-    """The mean under `start`, or else the largest. An infinity counts only where it has weight."""
-    if start is None:
-        return by_state.max(axis=0)
-    return start[start > 0] @ by_state[: len(start)][start > 0]
 
 
 def stated_loss(form: Form, by_state: Floats, start: Floats | None) -> float:

@@ -1,35 +1,50 @@
 """From samples and a criterion to the proof that serves them."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from certimdp.certificate.certificate import Certificate
 from certimdp.certificate.form import Form
-from certimdp.certificate.objectives.objective import Objective
-from certimdp.certificate.objectives.ongoing import AverageReward, DiscountedReward
+from certimdp.certificate.objectives.ongoing import AverageReward, DiscountedReward, Ongoing
 from certimdp.certificate.proof import Evidence
 from certimdp.certificate.stationary import StationaryEvidence
+from certimdp.certificate.total.forms import reachability_form, total_form
+from certimdp.certificate.total.proof import TotalEvidence
 from certimdp.model.arrays import Floats, Ints
-from certimdp.model.criteria import Average, Criterion, Discounted
-from certimdp.model.problem import Problem
+from certimdp.model.criteria import Average, Criterion, Discounted, Reachability, Total
 from certimdp.samples.samples import Samples
 
-OBJECTIVES: dict[type[Criterion], Callable[[Problem, Any], Objective]] = {
-    Discounted: DiscountedReward.of,
-    Average: AverageReward.of,
+
+def _ongoing_form(objective: type[Ongoing], samples: Samples, criterion: Any) -> Form:
+    return Form.of(samples, objective.of(samples.problem, criterion))
+
+
+class Route(NamedTuple):
+    """From samples and a criterion to their standard form, and from that to the evidence."""
+
+    form: Callable[[Samples, Any], Form]
+    evidence: Callable[[Form, float, Floats | None], Evidence]
+
+
+ROUTES: dict[type[Criterion], Route] = {
+    Discounted: Route(partial(_ongoing_form, DiscountedReward), StationaryEvidence.of),
+    Average: Route(partial(_ongoing_form, AverageReward), StationaryEvidence.of),
+    Total: Route(total_form, TotalEvidence.of),
+    Reachability: Route(reachability_form, TotalEvidence.of),
 }
 
 
 def form_of(samples: Samples, criterion: Criterion) -> Form:
-    """The samples in the standard form of `criterion`."""
-    return Form.of(samples, OBJECTIVES[type(criterion)](samples.problem, criterion))
+    """The samples in the standard form of `criterion`, which must be resolved."""
+    return ROUTES[type(criterion)].form(samples, criterion)
 
 
 def evidence_of(
     samples: Samples, criterion: Criterion, delta: float, start: Floats | None
 ) -> Evidence:
     """What the samples say under `criterion`, except with probability `delta`."""
-    return StationaryEvidence.of(form_of(samples, criterion), delta, start)
+    return ROUTES[type(criterion)].evidence(form_of(samples, criterion), delta, start)
 
 
 def prove(

@@ -93,6 +93,11 @@ class StationaryProof(Proof):
         return self.form.objective.policy_floor(self.confidence.true, self.policy)
 
     @cached_property
+    def roof(self) -> Ceiling:
+        """A ceiling on the policy's value."""
+        return self.form.objective.policy_ceiling(self.confidence.true, self.policy)
+
+    @cached_property
     def deviations(self) -> Deviations | None:
         confidence, pairs = self.confidence, self.policy.pairs
         sensitivity = Sensitivity.of(confidence.form, pairs)
@@ -128,15 +133,26 @@ class StationaryProof(Proof):
         return low.clip(self.form.objective.lowest)
 
     @cached_property
-    def bracket_loss(self) -> float:
-        top = np.minimum(self.evidence.optimum.bounds, self.form.objective.highest)
-        return self.evidence.loss(top - self.low)
+    def top(self) -> Floats:
+        """The most that any policy can be worth, by the bracket."""
+        return self.form.objective.clip(self.evidence.optimum.bounds)
+
+    @cached_property
+    def high(self) -> Floats:
+        """The most that the policy can be worth."""
+        high = np.minimum(self.roof.bounds, np.inf if self.regret is None else self.regret.high)
+        return np.minimum(high, self.top)
+
+    @cached_property
+    def loss_bound(self) -> float:
+        bracket = self.evidence.loss(self.top - self.low)
+        if self.form.n_states == len(self.form.calls) and bracket < np.inf:
+            return 0.0  # There is no other policy.
+        return min(bracket, self.evidence.loss(self.regrets))
 
     @property
-    def loss_bound(self) -> float:
-        if self.form.n_states == len(self.form.calls):  # There is no other policy.
-            return 0.0
-        return min(self.bracket_loss, self.evidence.loss(self.regrets))
+    def estimates(self) -> Floats:
+        return self.form.objective.worth(self.policy.values, self.policy.gain)
 
     @property
     def seeming_loss(self) -> float:
@@ -164,10 +180,8 @@ class StationaryProof(Proof):
     def certificate(self) -> Certificate:
         form, regret, pairs = self.form, self.regret, self.policy.pairs
         objective, optimum, size = form.objective, self.evidence.optimum, form.n_listed
-        roof = objective.policy_ceiling(self.confidence.true, self.policy)
-        low, high = self.low, objective.clip(np.minimum(roof.bounds, optimum.bounds))
-        if regret is not None:
-            high = np.minimum(high, regret.high)
+        low, high = self.low, self.high
+        best = high if form.n_states == len(form.calls) else high + self.regrets
         doubt = optimum.maxima.returns - optimum.residual
         doubt += (high - low - optimum.values)[form.state_of]
         if regret is not None:
@@ -179,13 +193,18 @@ class StationaryProof(Proof):
             stated_intervals(form, low, high),
             doubt[: form.offsets[size]].clip(0) * objective.width,
             np.flatnonzero(self.evidence.shortfall > 0),
-            Witness(
-                self.evidence.confidence.split,
-                optimum.values,
-                -self.floor.values,
-                roof.values,
-                None if regret is None else regret.errors,
-                None if self.regret_ceiling is None else self.regret_ceiling.values,
-            ),
+            self.witness,
             objective.PROOF,
+            stated_intervals(form, low, np.minimum(best, self.top)),
+        )
+
+    @property
+    def witness(self) -> Witness:
+        return Witness(
+            self.evidence.confidence.split,
+            self.evidence.optimum.values,
+            -self.floor.values,
+            self.roof.values,
+            None if self.regret is None else self.regret.errors,
+            None if self.regret_ceiling is None else self.regret_ceiling.values,
         )

@@ -1,5 +1,6 @@
 """The checker's advantage bound: docs/guarantee.md, from "The response to noise" on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -77,11 +78,10 @@ class Response:
             self.values += self.to_values @ left
             self.gain += self.to_gain @ left
 
-    def noise(self, errors: Floats, delta: float) -> Noise:
+    def noise(self, errors: Floats, budget: float) -> Noise:
         """The set of Lemma 5, once the witness has passed Lemma 6."""
         form, pairs, gamma, (sizes, spreads) = self.form, self.pairs, self.gamma, errors
-        budget, calls = form.budget(delta), np.maximum(form.calls, 1)
-        share = budget / form.n_states
+        calls, share = np.maximum(form.calls, 1), budget / form.n_states
         radius = np.where(form.is_known, 0, (np.log(np.pi * (calls + 1)) / 2 + share) / calls)
         around, b = replace(form.frequencies, radius=radius), radius[pairs]
         root, room = gamma * np.sqrt(2 * b) * spreads, gamma * around.room(sizes)[pairs]
@@ -116,12 +116,12 @@ class Response:
         advantages[self.pairs] = 0
         return advantages
 
-    def value_bounds(self, noise: Noise, sizes: Floats) -> tuple[Floats, Floats]:
-        """A floor and a ceiling on the policy's values, or on its gain."""
-        rows, estimates, blur = self.to_gain[None], np.array([self.gain]), self._blur(noise, sizes)
-        if self.gamma < 1:
-            rows, blur = self.to_values + rows / (1 - self.gamma), blur / (1 - self.gamma)
-            estimates = self.values + estimates / (1 - self.gamma)
+    def bounds(
+        self, noise: Noise, sizes: Floats, worth: Callable[..., Floats], horizon: float = 1.0
+    ) -> tuple[Floats, Floats]:
+        """A floor and a ceiling on `worth(values, gain)`, which is linear."""
+        rows, estimates = worth(self.to_values, self.to_gain), worth(self.values, self.gain)
+        blur = self._blur(noise, sizes) * horizon
         return estimates - noise.most(-rows) - blur, estimates + noise.most(rows) + blur
 
     def _residuals(self) -> Floats:

@@ -5,12 +5,15 @@ holds, the bounds computed here are true; a good witness only makes them small. 
 proof's verdicts never change, except to mend an unsound one: a better bound gets a new name.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from certimdp.certificate.certificate import Certificate
-from certimdp.checker import ongoing
+from certimdp.checker import ongoing, total
+from certimdp.checker.bounds import Bounds
 from certimdp.model.arrays import Floats
-from certimdp.model.criteria import Average, Discounted, Learnable
+from certimdp.model.criteria import Average, Criterion, Discounted, Reachability, Total
 from certimdp.model.errors import CertimdpError
 from certimdp.samples.samples import Samples
 
@@ -18,12 +21,15 @@ ROUNDING = 1e-14  # The part of a value that a change of units may lose.
 AGREEMENT = 1e-7  # The part of a bound, or of an interval's width, by which two codes may differ.
 
 # Each proof's checker, and the criteria that it is a proof for.
-PROOFS = {"ongoing-1": (ongoing.recompute, (Discounted, Average))}
+PROOFS: dict[str, tuple[Callable[..., Bounds], tuple[type, ...]]] = {
+    "ongoing-1": (ongoing.recompute, (Discounted, Average)),
+    "total-1": (total.recompute, (Total, Reachability)),
+}
 
 
 def check(
     samples: Samples,
-    criterion: Learnable,
+    criterion: Criterion,
     delta: float,
     start: Floats | None,
     certificate: Certificate,
@@ -39,19 +45,25 @@ def check(
         raise CertimdpError(f"The proof {certificate.proof!r} says nothing of {criterion}.")
     if start is not None and not (start.min() >= 0 and abs(start.sum() - 1) < 1e-9):
         raise CertimdpError("The start probabilities are no distribution.")
-    loss, bounds = recompute(samples, criterion, delta, start, certificate)
+    loss, values, best = recompute(samples, criterion, delta, start, certificate)
     if not certificate.loss_bound >= loss * (1 - AGREEMENT):
         raise CertimdpError(
             f"The loss bound is stated as {certificate.loss_bound!r}, but the counts and the "
             f"witness support only {loss!r}."
         )
-    stated = certificate.value_bounds
-    allowed = AGREEMENT * np.ptp(bounds, axis=1) + ROUNDING * np.abs(bounds).max(axis=1)
+    _cover("value interval", certificate.value_bounds, values, samples)
+    if certificate.best_bounds is not None:
+        _cover("interval on the best value", certificate.best_bounds, best, samples)
+
+
+def _cover(what: str, stated: Floats, bounds: Floats, samples: Samples) -> None:
+    finite = np.where(np.isfinite(bounds), bounds, 0)
+    allowed = AGREEMENT * np.ptp(finite, axis=1) + ROUNDING * np.abs(finite).max(axis=1)
     covered = (stated[:, 0] <= bounds[:, 0] + allowed) & (stated[:, 1] >= bounds[:, 1] - allowed)
     if not covered.all():
         state = int(covered.argmin())
         raise CertimdpError(
-            f"The value interval of state {samples.space.states[state]!r} is stated as "
+            f"The {what} of state {samples.space.states[state]!r} is stated as "
             f"{stated[state].tolist()}, but the counts and the witness support only "
             f"{bounds[state].tolist()}."
         )

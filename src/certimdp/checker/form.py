@@ -17,7 +17,7 @@ from certimdp.checker.balls import (
     slack,
     sums,
 )
-from certimdp.model.arrays import Bools, Floats, rows_of
+from certimdp.model.arrays import Bools, Floats, Ints, rows_of
 from certimdp.model.errors import CertimdpError
 from certimdp.model.problem import Problem
 from certimdp.samples.samples import Samples
@@ -26,12 +26,17 @@ Lemma = Callable[[Table, Table, int, float], Balls]
 
 
 class Form:
-    """Rewards in [0, 1], to be maximised, and the end of an episode as the last state and pair."""
+    """Rewards to be maximised, less `origin` and over `width`; or with `paid` false, all 0.
 
-    def __init__(self, samples: Samples, sign: float) -> None:
+    The end of an episode is the last state and the last pair.
+    """
+
+    def __init__(
+        self, samples: Samples, sign: float, origin: float, width: float, paid: bool = True
+    ) -> None:
         problem, space, tally = samples.problem, samples.space, samples.tally
-        ends = [sign * reward for reward in problem.reward_range] + [0.0] * problem.episodic
-        self.sign, self.origin, self.width = sign, min(ends), max(ends) - min(ends)
+        self.sign, self.origin, self.width, self.paid = sign, origin, width, paid
+        self.n_listed = space.n_states
         self.scale = self.width or 1.0
         self.n_states = space.n_states + problem.episodic
         self.n_pairs = space.n_pairs + problem.episodic
@@ -43,10 +48,32 @@ class Form:
         self.pooled = np.bincount(tally.pairs, tally.pooled, self.n_pairs) > 0
 
         self.reach, self.known = self._declared(problem)
-        if not self._is_possible():
+        if not self._is_possible(self._standard(np.array([*problem.reward_range, 0.0]))):
             raise CertimdpError("The counts hold outcomes that the declarations rule out.")
 
-        self.calls = sums(tally.pairs, self.seen["weight"], self.n_pairs)
+        if not paid:
+            self.seen = self._by_successor(np.zeros(self.n_pairs))
+            self.scatter, self.pooled = 0 * self.scatter, np.zeros(self.n_pairs, bool)
+        self._count()
+
+    def know(self, pairs: Ints, successors: Ints, rewards: Floats) -> None:
+        """Give each of `pairs` one sure outcome, with a standard reward."""
+        seen, reach, known = (
+            t[~np.isin(t["pair"], pairs)] for t in (self.seen, self.reach, self.known)
+        )
+        self.seen, self.known = seen, np.r_[known, _table(CELL, pairs, successors, rewards, 1)]
+        self.reach = np.r_[reach, _table(REACH, pairs, successors, rewards, rewards)]
+        self._count()
+
+    def know_foregone(self) -> None:
+        """A pair that is declared to have one outcome is known."""
+        reach = self.reach
+        alone = (np.bincount(reach["pair"]) == 1)[reach["pair"]]
+        sure = reach[alone & (reach["successor"] != ANYWHERE) & (reach["low"] == reach["high"])]
+        self.know(sure["pair"], sure["successor"], sure["low"])
+
+    def _count(self) -> None:
+        self.calls = sums(self.seen["pair"], self.seen["weight"], self.n_pairs)
         self.is_known = np.bincount(self.known["pair"], minlength=self.n_pairs) > 0
         self.frequencies = self._where_sampled(one_function(self.seen, self.reach, self.n_pairs, 0))
         self.lengths = np.bincount(self.frequencies.centre["pair"], minlength=self.n_pairs)
@@ -56,7 +83,7 @@ class Form:
         size = self.frequencies.room(abs(values)) + abs(values[self.state_of]) + 1
         return np.maximum(1e-14, 3e-16 * self.lengths) * size
 
-    def balls(self, split: Bools, delta: float) -> tuple[Balls, Balls]:
+    def balls(self, split: Bools, delta: float, joint_share: float = 0.52) -> tuple[Balls, Balls]:
         """Each pair's true ball and its upper ball."""
         seen, size, nothing = self.seen, self.n_pairs, np.zeros(self.n_states)
 
@@ -69,12 +96,7 @@ class Form:
         above = slack(paying.radius, variance, paying.top(nothing, 1) - mean)
         below = slack(paying.radius, variance, paying.top(nothing, -1) + mean)
 
-        keys, cell = np.unique(
-            seen["pair"] * self.n_states + seen["successor"], return_inverse=True
-        )
-        pairs, successors = np.divmod(keys, self.n_states)
-        moves = _table(CELL, pairs, successors, mean[pairs], np.bincount(cell, seen["weight"]))
-        paid = self.reach.copy()
+        moves, paid = self._by_successor(mean), self.reach.copy()
         paid["low"] = paid["high"] = mean[paid["pair"]]
 
         def views(lemma: Lemma, events: int, shares: tuple[float, float], apart: Bools) -> Balls:
@@ -85,7 +107,7 @@ class Form:
             return self._where_sampled(parted.where(apart, joint))
 
         split = split | self.pooled
-        true = views(all_functions, size, (0.52, 0.06), split)
+        true = views(all_functions, size, (joint_share, 0.06), split)
         upper = views(one_function, self.n_states, (0.25, 0.02), self.pooled)
         return true, true.where(~split & (true.radius < upper.radius), upper)
 
@@ -94,6 +116,13 @@ class Form:
         unknown = len(np.unique(self.state_of[~self.is_known]))
         y = (np.log(np.bincount(self.state_of)).sum() - np.log(0.05 * delta)) / max(unknown, 1)
         return unknown * (np.log(2) + 1 + y + np.log(1 + y + np.sqrt(2 * y)))
+
+    def _by_successor(self, rewards: Floats) -> Table:
+        """A cell for each successor seen, which pays its pair's entry of `rewards`."""
+        seen = self.seen
+        keys, cell = np.unique(seen["pair"] * self.n_states + seen["successor"], False, True)
+        pairs, successors = np.divmod(keys, self.n_states)
+        return _table(CELL, pairs, successors, rewards[pairs], np.bincount(cell, seen["weight"]))
 
     def _declared(self, problem: Problem) -> tuple[Table, Table]:
         """Every pair's reach, and the outcomes of the known pairs."""
@@ -120,13 +149,13 @@ class Form:
         return balls.where((self.calls > 0) & ~self.is_known, given)
 
     def _standard(self, rewards: Floats) -> Floats:
-        return (self.sign * rewards - self.origin) / self.scale
+        return (self.sign * rewards - self.origin) / self.scale * self.paid
 
     def _reach(self, pairs: Any, successors: Any, low: Floats, high: Floats) -> Table:
         ends = np.sort([self._standard(low), self._standard(high)], axis=0)
         return _table(REACH, pairs, successors, *ends)
 
-    def _is_possible(self) -> bool:
+    def _is_possible(self, ends: Floats) -> bool:
         seen, reach, width = self.seen, self.reach, self.n_states + 1
         pairs, allowed = seen["pair"], reach["pair"] * width + reach["successor"]
         listed = np.isin(pairs * width + seen["successor"], allowed)
@@ -135,8 +164,8 @@ class Form:
         np.maximum.at(high, reach["pair"], reach["high"])
         return bool(
             (self.scatter >= 0).all()
-            and (low >= 0).all()
-            and (high <= 1).all()
+            and (low >= ends.min()).all()
+            and (high <= ends.max()).all()
             and (seen["weight"] >= 1).all()
             and ((seen["successor"] >= 0) & (seen["successor"] < self.n_states)).all()
             and (listed | np.isin(pairs * width + ANYWHERE, allowed)).all()

@@ -1,14 +1,16 @@
 """The proof `ongoing-1`, for discounted and average reward: docs/guarantee.md."""
 
+from functools import partial
+
 import numpy as np
 
-from certimdp.certificate.certificate import Certificate, Witness
+from certimdp.certificate.certificate import Certificate
 from certimdp.checker.advantage import Response
 from certimdp.checker.balls import Balls
+from certimdp.checker.bounds import Bounds, own_pairs, require_vectors
 from certimdp.checker.form import Form
-from certimdp.model.arrays import Bools, Floats, Ints
+from certimdp.model.arrays import Bools, Floats
 from certimdp.model.criteria import Learnable
-from certimdp.model.errors import CertimdpError
 from certimdp.samples.samples import Samples
 
 
@@ -19,12 +21,13 @@ def recompute(
     delta: float,
     start: Floats | None,
     certificate: Certificate,
-) -> tuple[float, Floats]:
-    """The loss bound and the value intervals that the witness proves, in the user's units."""
-    form, gamma, witness = Form(samples, criterion.sign), criterion.gamma, certificate.witness
-    size = samples.space.n_states
-    pairs = np.append(certificate.pairs, samples.space.n_pairs)[: form.n_states]
-    _check_inputs(form, pairs, witness)
+) -> Bounds:
+    """What the witness proves."""
+    problem, gamma, witness = samples.problem, criterion.gamma, certificate.witness
+    ends = [criterion.sign * reward for reward in problem.reward_range] + [0.0] * problem.episodic
+    form = Form(samples, criterion.sign, min(ends), max(ends) - min(ends))
+    pairs = own_pairs(form, certificate.pairs)
+    require_vectors(form, witness)
     chosen, every = np.zeros(form.n_pairs, bool), np.ones(form.n_pairs, bool)
     chosen[pairs] = True
     true, upper = form.balls(witness.split, delta)
@@ -32,39 +35,28 @@ def recompute(
     horizon = 1 / (1 - gamma) if gamma < 1 else 1.0
     best = np.minimum(_ceiling(form, upper, gamma, witness.upper, every), horizon)
     low = np.maximum(-_ceiling(form, true, gamma, -witness.lower, chosen, sign=-1), 0)
-    high = np.minimum(_ceiling(form, true, gamma, witness.policy_upper, chosen), best)
+    high = _ceiling(form, true, gamma, witness.policy_upper, chosen)
     losses = []
 
     if witness.errors is not None:
         balls = true.where(chosen, upper)
         response = Response(form, balls, gamma, pairs)
-        noise = response.noise(witness.errors, delta)
-        floor, ceiling = response.value_bounds(noise, witness.errors[0])
+        noise, sizes = response.noise(witness.errors, form.budget(delta)), witness.errors[0]
+        floor, ceiling = response.bounds(noise, sizes, partial(_worth, gamma), horizon)
         low, high = np.maximum(low, floor), np.minimum(high, ceiling)
-        advantages = response.advantages(noise, witness.errors[0])
+        advantages = response.advantages(noise, sizes)
         if (advantages <= 0).all():
-            losses.append(np.zeros(size))
+            losses.append(np.zeros(form.n_states))
         elif witness.regret is not None:
             losses.append(_ceiling(form, balls, gamma, witness.regret, every, 0, advantages))
     if chosen.all():
-        losses.append(np.zeros(size))
-
-    by_state = np.clip([row[:size] for row in (best - low, *losses)], 0, horizon)
-    loss = (by_state.max(axis=1) if start is None else by_state @ start).min()
-    bounds = criterion.sign * (np.c_[low, high][:size] * form.width + form.origin * horizon)
-    return float(loss * form.width), bounds[:, :: int(criterion.sign)]
+        losses.append(np.zeros(form.n_states))
+    return Bounds.of(form, start, (low, high, best), losses, horizon, horizon)
 
 
-def _check_inputs(form: Form, pairs: Ints, witness: Witness) -> None:
-    if not np.array_equal(form.state_of[pairs], np.arange(form.n_states)):
-        raise CertimdpError("The policy does not choose one of its own actions in each state.")
-    shapes = {"split": (form.n_pairs,), "errors": (2, form.n_states)}
-    for name, vector in vars(witness).items():
-        if vector is None and name in ("errors", "regret"):
-            continue
-        shape, kind = shapes.get(name, (form.n_states,)), "bool" if name == "split" else "float"
-        if np.shape(vector) != shape or vector.dtype != kind or not (abs(vector) < 1e100).all():
-            raise CertimdpError(f"The witness `{name}` must hold finite {kind}s, in shape {shape}.")
+def _worth(gamma: float, values: Floats, gain: Floats) -> Floats:
+    """From relative values and a gain. An average is the same in every state, so it is one row."""
+    return values + gain / (1 - gamma) if gamma < 1 else np.array([gain])
 
 
 def _ceiling(
@@ -80,4 +72,4 @@ def _ceiling(
     rise, here = balls.rise(gamma * values, sign, allowed), values[form.state_of]
     rounding = form.rounding(values)
     residual = (bonus + balls.mean(gamma * values, sign) + rise - here + rounding)[allowed].max()
-    return values + residual / (1 - gamma) if gamma < 1 else np.full(len(values), residual)
+    return np.broadcast_to(_worth(gamma, values, residual), len(values))

@@ -6,19 +6,20 @@ from typing import Any
 from certimdp.certificate.prove import evidence_of
 from certimdp.methods.method import Task
 from certimdp.methods.stalls import in_words
-from certimdp.model.criteria import Learnable
+from certimdp.model.criteria import Criterion
 from certimdp.model.errors import CertimdpError
-from certimdp.model.policy import policy_pairs, start_weights
+from certimdp.model.policy import policy_pairs
 from certimdp.results.result import Result, Round, Status
 from certimdp.samples.samples import Samples
 
 
 def certify(
     samples: Samples,
-    criterion: Learnable,
+    criterion: Criterion,
     *,
     delta: float = 0.05,
     epsilon: float | None = None,
+    precision: float | None = None,
     policy: Mapping[Any, Any] | None = None,
     start: Any = None,
 ) -> Result:
@@ -26,9 +27,10 @@ def certify(
 
     Args:
         samples: From `read_samples`, or from an earlier result.
-        criterion: `Discounted(gamma)` or `Average()`.
+        criterion: `Discounted`, `Average`, `FiniteHorizon`, `Total` or `Reachability`.
         delta: The chance that the bound is wrong.
         epsilon: The loss that would be good enough. It decides `certified`.
+        precision: The width of `best_bounds` that would be good enough. So does this.
         policy: A mapping from each state to its action.
         start: A state, or a mapping from states to probabilities, at which to measure the loss.
             By default it is the worst over all states.
@@ -38,19 +40,20 @@ def certify(
             f"certify needs Samples, not a {type(samples).__name__}. "
             "Use read_samples for a log, or result.samples."
         )
-    task = Task(criterion, epsilon, delta, start=start_weights(samples.space, start))
-    task.check(samples.problem)
-    evidence = evidence_of(samples, criterion, delta, task.start)
+    targets = {"epsilon": epsilon, "precision": precision}
+    task = Task.of(samples.problem, criterion, delta=delta, start=start, **targets)
+    evidence = evidence_of(samples, task.criterion, delta, task.start)
     if policy is None:
         proof = evidence.likely().or_safer(epsilon)
     else:
         proof = evidence.about(policy_pairs(samples.space, policy))
     certificate = proof.certificate
-    history = (Round(samples.calls, certificate.loss_bound),)
-    if epsilon is not None and certificate.loss_bound <= epsilon:
-        return Result(task, samples, certificate, Status.CERTIFIED, "Epsilon is reached.", history)
+    history, aim = (Round.of(task, samples.calls, certificate),), task.aim(certificate)
+    if task.certifies(certificate):
+        message = f"{aim.name.capitalize()} is reached."
+        return Result(task, samples, certificate, Status.CERTIFIED, message, history)
     message = "For a smaller bound, add samples at the pairs suggested next."
-    if obstacle := proof.obstacle(epsilon or 0, None):
+    if obstacle := proof.obstacle(aim.target or 1e-6 * min(aim.bound, 1), None):
         message += f" {in_words(obstacle, samples.space)}"
     if policy is not None:
         message += " No sample can take the bound below the policy's true loss."

@@ -12,7 +12,7 @@ from certimdp.learning.endings import require_affordable
 from certimdp.learning.learn import learn
 from certimdp.methods.method import Method, Task
 from certimdp.methods.papers.claims import Claim
-from certimdp.model.criteria import Learnable
+from certimdp.model.criteria import Criterion
 from certimdp.model.errors import CertimdpError
 from certimdp.model.mdp import MDP
 from certimdp.planning.solve import Solution, evaluate, solve
@@ -72,7 +72,7 @@ class Summary:
 class Comparison:
     """Every run, a summary for each method that ran, and the reason of each that refused to."""
 
-    criterion: Learnable
+    criterion: Criterion
     epsilon: float | None
     delta: float
     runs: tuple[Attempt, ...]
@@ -88,7 +88,7 @@ class Comparison:
 
 def compare(
     target: MDP | Simulator,
-    criterion: Learnable,
+    criterion: Criterion,
     methods: Mapping[str, Method] | Iterable[Method],
     *,
     epsilon: float | None = None,

@@ -11,14 +11,14 @@ DAY = 86_400
 
 def ending(task: Task, advice: Advice, calls: int, cut_short: Status | None) -> tuple[Status, str]:
     """The status and the message of a run. `cut_short` is set if it was not left to end."""
-    bound, wants_more = advice.certificate.loss_bound, advice.request is not None
+    aim, wants_more = task.aim(advice.certificate), advice.request is not None
     if cut_short is Status.RUNNING:
         return Status.RUNNING, "The run is not over. Answer the open requests to lower the bound."
-    if task.epsilon is not None and bound <= task.epsilon:
-        return Status.CERTIFIED, f"The bound reached epsilon = {task.epsilon:g}."
-    need = ""
-    if task.epsilon is not None and advice.forecast and calls < advice.forecast < float("inf"):
-        need = f" Epsilon = {task.epsilon:g} may take about {advice.forecast:.2g} calls in all."
+    if task.certifies(advice.certificate):
+        return Status.CERTIFIED, f"The bound reached {aim.name} = {aim.target:g}."
+    need, asked = "", f"{aim.name.capitalize()} = {aim.target or 0:g}"
+    if aim.target is not None and advice.forecast and calls < advice.forecast < float("inf"):
+        need = f" {asked} may take about {advice.forecast:.2g} calls in all."
     if cut_short is Status.INTERRUPTED:
         return Status.INTERRUPTED, (
             f"Interrupted after {calls:,} calls.{need} To go on, run again on the same folder, or "
@@ -27,15 +27,15 @@ def ending(task: Task, advice: Advice, calls: int, cut_short: Status | None) -> 
     if advice.stall and not wants_more:
         return Status.STALLED, advice.stall
     if task.budget is not None and calls >= task.budget:
-        change = "to lower the bound" if task.epsilon is None else "or epsilon"
+        change = "to lower the bound" if aim.target is None else f"or {aim.name}"
         return Status.BUDGET, (
             f"The budget of {task.budget:,} calls is spent.{need} Raise the budget {change}; a run "
             "on the same folder, or with samples=result.samples, keeps these samples."
         )
-    if task.epsilon is None:
+    if aim.target is None:
         return Status.FINISHED, "The method needs no more samples."
     return Status.FINISHED, (
-        "The method drew all that it asks for, but those samples alone do not prove epsilon. "
+        f"The method drew all that it asks for, but those samples alone do not prove {aim.name}. "
         "Adaptive() can go on from them."
     )
 

@@ -9,7 +9,7 @@ from certimdp.learning.driver import Driver, TooSlow
 from certimdp.learning.learner import Learner
 from certimdp.learning.progress import Progress
 from certimdp.methods.method import Method
-from certimdp.model.criteria import Learnable
+from certimdp.model.criteria import Criterion
 from certimdp.model.errors import CertimdpError
 from certimdp.model.mdp import MDP
 from certimdp.results.result import Result, Status
@@ -22,9 +22,10 @@ from certimdp.simulation.simulator import Simulator
 
 def learn(
     simulator: Simulator,
-    criterion: Learnable,
+    criterion: Criterion,
     *,
     epsilon: float | None = None,
+    precision: float | None = None,
     delta: float = 0.05,
     budget: int | None = None,
     start: object = None,
@@ -43,7 +44,8 @@ def learn(
     was really reached. If the simulator fails, the error's `samples` hold what was gathered.
 
     Args:
-        criterion: `Discounted(gamma)` or `Average()`.
+        criterion: `Discounted`, `Average`, `FiniteHorizon`, `Total` or `Reachability`.
+        precision: Sample until `best_bounds` is at most this wide. With `epsilon`, until both hold.
         delta: The chance that the bound may be wrong.
         budget: The most calls in all, counting those in `samples` and in `run_dir`.
         start: A state, or a mapping from states to probabilities. By default the bound is for
@@ -64,6 +66,7 @@ def learn(
         simulator,
         criterion,
         epsilon=epsilon,
+        precision=precision,
         delta=delta,
         budget=budget,
         start=start,

@@ -14,9 +14,8 @@ from certimdp.learning.resuming import adopt, require_nothing_lost, resume, same
 from certimdp.methods.method import Advice, Method, Task
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.contradictions import checked_rewards
-from certimdp.model.criteria import Learnable
+from certimdp.model.criteria import Criterion
 from certimdp.model.errors import CertimdpError
-from certimdp.model.policy import start_weights
 from certimdp.model.problem import Problem
 from certimdp.results.result import Result, Status
 from certimdp.results.run import Run
@@ -62,9 +61,10 @@ class Learner:
     def __init__(
         self,
         problem: Problem | Simulator,
-        criterion: Learnable,
+        criterion: Criterion,
         *,
         epsilon: float | None = None,
+        precision: float | None = None,
         delta: float = 0.05,
         budget: int | None = None,
         start: object = None,
@@ -80,20 +80,21 @@ class Learner:
                 "A Learner needs problem_of(states=..., actions=..., reward_range=...) or a "
                 f"Simulator, not a {type(problem).__name__}."
             )
-        if epsilon is None and budget is None:
+        if epsilon is None and precision is None and budget is None:
             raise CertimdpError(
-                "Say when to stop: give epsilon (the loss that you can accept), a budget of "
-                "simulator calls, or both."
+                "Say when to stop: give epsilon (the loss that you can accept), a precision (the "
+                "width of the interval on the best value), or a budget of simulator calls."
             )
-        task = Task(
+        task = Task.of(
+            problem,
             criterion,
-            epsilon,
-            delta,
-            None if budget is None else whole("budget", budget, 0),
-            start_weights(problem.space, start),
-            secrets.randbits(53) if seed is None else whole("seed", seed, 0),
+            epsilon=epsilon,
+            precision=precision,
+            delta=delta,
+            budget=None if budget is None else whole("budget", budget, 0),
+            start=start,
+            seed=secrets.randbits(53) if seed is None else whole("seed", seed, 0),
         )
-        task.check(problem)
         self.method = method = _method(method)
         require_affordable(method, method.need(task, problem), task, problem)
         samples = adopt(samples, problem)

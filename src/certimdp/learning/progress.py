@@ -36,7 +36,9 @@ class Progress:
         then, earlier = self._marks[len(self._marks) // 2]
         goal = min(filter(None, (run.history[-1].forecast, run.task.budget)), default=None)
         rate = (calls - earlier) / (now - then) if now > then else 0
-        text = describe(calls, run.history[-1].loss_bound, run.task.epsilon, goal, rate)
+        last, task = run.history[-1], run.task
+        aim = (last.width, task.precision) if last.width else (last.loss_bound, task.epsilon)
+        text = describe(calls, *aim, goal, rate)
         if self.live:
             self._draw(text, None if goal is None else calls / max(goal, calls, 1))
         elif now >= self._logged + LOG_INTERVAL:

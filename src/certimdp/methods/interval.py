@@ -6,8 +6,8 @@ from numbers import Integral
 
 import numpy as np
 
+from certimdp.certificate.certificate import at_start
 from certimdp.certificate.policies import plug_in
-from certimdp.certificate.proof import at_start
 from certimdp.certificate.prove import form_of
 from certimdp.methods.method import Advice, Memory, Method, Task
 from certimdp.methods.papers import claims

@@ -3,54 +3,115 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from math import inf
+from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
-from certimdp.certificate.certificate import Certificate
+from certimdp.certificate.certificate import Certificate, at_start
 from certimdp.model.arrays import Floats, Ints
-from certimdp.model.criteria import Average, Discounted, Learnable
+from certimdp.model.criteria import Average, Criterion, Reachability, Total
 from certimdp.model.errors import CertimdpError, refuse_maximising, require_between
+from certimdp.model.policy import start_weights
 from certimdp.model.problem import Problem
 from certimdp.samples.samples import Samples
 
 Memory = Mapping[str, NDArray[Any]]
 
 
+@dataclass(frozen=True)
+class Aim:
+    """A `target` for the loss or, with `on_values`, for the width; and the `bound` so far."""
+
+    target: float | None
+    bound: float
+    on_values: bool = False
+
+    @property
+    def name(self) -> str:
+        return "precision" if self.on_values else "epsilon"
+
+    @property
+    def met(self) -> bool:
+        """With no target, a bound of 0 cannot be bettered."""
+        return self.bound <= (self.target or 0)
+
+
 @dataclass(frozen=True, eq=False)
 class Task:
     """The question put to the samples. `budget` limits `samples.calls`; `start` is by state."""
 
-    criterion: Learnable
+    criterion: Criterion
     epsilon: float | None = None
     delta: float = 0.05
     budget: int | None = None
     start: Floats | None = None
     seed: int = 0
+    precision: float | None = None
 
     def __post_init__(self) -> None:
-        if isinstance(self.criterion, type):
-            raise CertimdpError("Call the criterion, as in Average() or Discounted(0.95).")
-        if not isinstance(self.criterion, Discounted | Average):
-            raise CertimdpError(
-                f"Samples can certify Discounted(gamma) or Average(), not {self.criterion!r}."
-            )
+        _require_criterion(self.criterion)
         require_between("delta", self.delta, 0, 1)
-        if self.epsilon is not None:
-            require_between("epsilon", self.epsilon, 0)
+        for name, target in ("epsilon", self.epsilon), ("precision", self.precision):
+            if target is not None:
+                require_between(name, target, 0)
 
-    def reached(self, loss_bound: float) -> bool:
-        """Whether a bound is within epsilon, or is 0 and so cannot be bettered."""
-        return loss_bound <= (self.epsilon or 0)
+    @classmethod
+    def of(cls, problem: Problem, criterion: Criterion, *, start: object, **rest: Any) -> Self:
+        """The task as a user states it, with the states in `criterion` and `start` looked up."""
+        _require_criterion(criterion)
+        resolved = criterion.resolved(problem.space, problem.named_sets)
+        task = cls(resolved, start=start_weights(problem.space, start), **rest)
+        task.check(problem)
+        return task
+
+    def width(self, certificate: Certificate) -> float:
+        """The width of the interval on the best value: from `start`, or else the widest."""
+        if certificate.best_bounds is None:
+            return inf
+        return float(at_start(np.diff(certificate.best_bounds)[:, 0], self.start))
+
+    def aim(self, certificate: Certificate) -> Aim:
+        """Of epsilon and the precision, the one that is further from being met."""
+        loss = Aim(self.epsilon, certificate.loss_bound)
+        if self.precision is None:
+            return loss
+        width = Aim(self.precision, self.width(certificate), on_values=True)
+        if self.epsilon is None or width.bound / self.precision >= loss.bound / self.epsilon:
+            return width
+        return loss
+
+    def certifies(self, certificate: Certificate) -> bool:
+        """Whether an epsilon or a precision is given, and all that is given is met."""
+        return (aim := self.aim(certificate)).target is not None and aim.met
 
     def check(self, problem: Problem) -> None:
         """Refuse a problem on which the question makes no sense."""
-        refuse_maximising(problem.costs, self.criterion.minimize)
+        if not isinstance(self.criterion, Reachability):
+            refuse_maximising(problem.costs, self.criterion.minimize)
         if problem.episodic and isinstance(self.criterion, Average):
             raise CertimdpError(
-                "Episodes end, so they have no long-run average reward. Use a discount, or make "
-                "the simulator restart instead of terminating."
+                "Episodes end, so they have no long-run average reward. Use Total(), a horizon or "
+                "a discount, or make the simulator restart instead of terminating."
             )
+        endless = not (problem.episodic or problem.knowledge)
+        if isinstance(self.criterion, Total) and endless and self.criterion.until is None:
+            raise CertimdpError(
+                "Nothing ends this process, so no total can be proved. Say where it ends: with "
+                "Total(until=) (--until), or with episodic=True and a step that returns "
+                "terminated. For the total of a fixed number of steps, use FiniteHorizon(steps)."
+            )
+
+
+def _require_criterion(criterion: object) -> None:
+    if isinstance(criterion, type):
+        raise CertimdpError("Call the criterion, as in Average() or Discounted(0.95).")
+    if not isinstance(criterion, Criterion) or type(criterion) is Criterion:
+        raise CertimdpError(
+            "The criterion must be Discounted(gamma), Average(), FiniteHorizon(steps), Total() or "
+            f"Reachability(target), not {criterion!r}."
+        )
 
 
 @dataclass(frozen=True, eq=False)

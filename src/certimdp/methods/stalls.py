@@ -1,7 +1,7 @@
 """When more samples would not help, and what to say then."""
 
 from certimdp.certificate.proof import Obstacle, Proof
-from certimdp.methods.method import Task
+from certimdp.methods.method import Aim, Task
 from certimdp.model.naming.labels import Labels
 from certimdp.model.space import Space
 from certimdp.samples.samples import Samples
@@ -14,11 +14,12 @@ def in_words(obstacle: Obstacle, space: Space) -> str:
     return obstacle.reason.format(count=f"{len(obstacle.states):,}", states=names)
 
 
-def stall(task: Task, samples: Samples, proof: Proof) -> str | None:
+def stall(task: Task, samples: Samples, proof: Proof, aim: Aim) -> str | None:
     """Why sampling should end short of its aim, or None if it should go on."""
-    obstacle = proof.obstacle(task.epsilon or 0, task.budget)
+    obstacle = proof.obstacle(aim.target or 0, task.budget)
     if obstacle and (proof.form.calls >= obstacle.calls).all():
         return in_words(obstacle, samples.space)
     if proof.form.known.all() or samples.calls > MAX_CALLS:
-        return "More calls cannot lower the bound within float64 and 64-bit counts. Raise epsilon."
+        limit = "float64 and 64-bit counts"
+        return f"More calls cannot lower the bound within {limit}. Raise {aim.name}."
     return None

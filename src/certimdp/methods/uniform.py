@@ -17,15 +17,15 @@ class Uniform(Method):
     def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:
         evidence = evidence_of(samples, task.criterion, task.delta, task.start)
         proof = evidence.likely().or_safer(task.epsilon)
-        if task.reached(proof.loss_bound):
+        if (aim := task.aim(proof.certificate)).met:
             return Advice(proof.certificate, None)
-        if reason := stall(task, samples, proof):
+        if reason := stall(task, samples, proof, aim):
             return Advice(proof.certificate, None, stall=reason)
 
         # The bracket falls as one over the root of the calls; the advantage bound can be faster.
-        shortfall = np.inf if task.epsilon is None else proof.loss_bound / task.epsilon
+        shortfall = np.inf if aim.target is None else aim.bound / aim.target
         sampled = ~proof.form.known[: samples.space.n_pairs]
         level = int(samples.counts[sampled].min() * np.clip(shortfall**0.25, 1.1, 2)) + 2
-        forecast = samples.calls * min(shortfall, 1e15) ** 2 if task.epsilon else None
+        forecast = samples.calls * min(shortfall, 1e15) ** 2 if aim.target else None
         request = np.maximum(level - samples.counts, 0) * sampled
         return Advice(proof.certificate, request, forecast or None)

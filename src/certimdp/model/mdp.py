@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from certimdp import _seam
 from certimdp.model.arrays import Floats, Ints, indptr_of, row_sums
 from certimdp.model.building.checks import SUM_TOLERANCE, checked, require_rewards
 from certimdp.model.building.durations import durations_of_rows, timed_arrays, timed_pairs
@@ -25,8 +26,6 @@ from certimdp.model.space import Space
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
-
-    from certimdp.simulation.simulator import Simulator
 
 __all__ = ["MDP", "SUM_TOLERANCE"]
 
@@ -132,9 +131,7 @@ class MDP:
     @classmethod
     def from_gymnasium(cls, env: Any) -> "MDP":
         """From the transition table of a Gymnasium toy-text environment."""
-        from certimdp.simulation.sources.gymnasium import table_of
-
-        return table_of(env)
+        return _seam.table_of(env)
 
     def with_rewards(self, rewards: Any, *, order: str | None = None) -> Self:
         """The same transitions, not copied, with new rewards, which are not marked as `costs`.
@@ -165,13 +162,11 @@ class MDP:
         outcomes = replace(self.outcomes, rewards=None)
         return replace(self, outcomes=outcomes, rewards=rewards, costs=False)
 
-    def simulator(self, **declarations: Any) -> "Simulator":
+    def simulator(self, **declarations: Any) -> "_seam.Simulator":
         """A simulator that draws multinomial counts, so that 1e12 calls cost no more than 10."""
         if self.durations is not None:
             raise CertimdpError("This simulator would lose the model's durations. Use solve.")
-        from certimdp.simulation.sources.multinomial import simulator_of
-
-        return simulator_of(self, **declarations)
+        return _seam.simulator_of(self, **declarations)
 
     @property
     def states(self) -> Labels:

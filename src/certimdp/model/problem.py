@@ -1,6 +1,8 @@
 """Everything that a certificate takes on the user's word."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.outcomes import Outcomes
@@ -45,7 +47,7 @@ class Problem:
 
     `listed` is False when the states or the actions were taken from a log, not declared.
     `notes` say how a log was read. `costs` says that the rewards were read as costs, and so may
-    not be maximised.
+    not be maximised. `labels` has the numbers of the states in each set that a criterion may name.
     """
 
     space: Space
@@ -55,3 +57,10 @@ class Problem:
     listed: bool = True
     notes: tuple[str, ...] = ()
     costs: bool = False
+    labels: Mapping[str, Ints] = field(default_factory=dict)
+
+    @property
+    def named_sets(self) -> dict[str, list[Any]]:
+        """`labels`, with the states themselves."""
+        states = self.space.states
+        return {name: [states[i] for i in own.tolist()] for name, own in self.labels.items()}

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from certimdp.model.criteria import Discounted, Learnable
+from certimdp.model.criteria import Criterion, Discounted
 from certimdp.report.numbers import at_most, confidence, counted, exact
 from certimdp.report.terminal import one_line
 
@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     from certimdp.results.result import Result
 
 
-def payoff(criterion: Learnable) -> str:
+def payoff(criterion: Criterion) -> str:
     """What one step pays."""
     return "cost" if criterion.minimize else "reward"
 
 
-def objective(criterion: Learnable) -> str:
+def objective(criterion: Criterion) -> str:
     """What a policy is judged by."""
     if isinstance(criterion, Discounted):
         return f"discounted {payoff(criterion)}"
@@ -66,7 +66,7 @@ def guarantee(result: "Result") -> str:
 def _worst_loss(result: "Result") -> float:
     problem = result.samples.problem
     ends = [*problem.reward_range, *[0.0] * problem.episodic]
-    return (max(ends) - min(ends)) / (1 - result.criterion.gamma or 1)
+    return (max(ends) - min(ends)) / (1 - getattr(result.criterion, "gamma", 1) or 1)
 
 
 def assumptions(result: "Result") -> tuple[str, ...]:

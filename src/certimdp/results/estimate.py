@@ -5,8 +5,9 @@ from functools import singledispatch
 import numpy as np
 from scipy import sparse
 
+from certimdp.certificate.certificate import at_start
 from certimdp.certificate.form import Form
-from certimdp.certificate.proof import Proof, at_start
+from certimdp.certificate.proof import Proof
 from certimdp.certificate.stationary import StationaryProof
 from certimdp.methods.method import Task
 from certimdp.model.arrays import Floats, row_sums

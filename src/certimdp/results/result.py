@@ -11,9 +11,9 @@ import numpy as np
 
 from certimdp import _seam
 from certimdp._files import replacing
-from certimdp.certificate.certificate import Certificate
+from certimdp.certificate.certificate import Certificate, at_start
 from certimdp.methods.method import Task
-from certimdp.model.criteria import Learnable
+from certimdp.model.criteria import Criterion
 from certimdp.model.policy import ByState, Policy
 from certimdp.samples.samples import Samples
 
@@ -38,11 +38,19 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Round:
-    """The state of a run after one round of sampling."""
+    """The state of a run after one round. With a precision, `width` is that of `best_bounds`."""
 
     calls: int
     loss_bound: float
     forecast: float | None = None
+    width: float | None = None
+
+    @classmethod
+    def of(
+        cls, task: Task, calls: int, certificate: Certificate, forecast: float | None = None
+    ) -> "Round":
+        width = None if task.precision is None else task.width(certificate)
+        return cls(calls, certificate.loss_bound, forecast, width)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,12 +67,16 @@ class Result:
     details: Any = None
 
     @property
-    def criterion(self) -> Learnable:
+    def criterion(self) -> Criterion:
         return self.task.criterion
 
     @property
     def epsilon(self) -> float | None:
         return self.task.epsilon
+
+    @property
+    def precision(self) -> float | None:
+        return self.task.precision
 
     @property
     def delta(self) -> float:
@@ -82,13 +94,35 @@ class Result:
 
     @property
     def certified(self) -> bool:
-        """Whether an epsilon was given and the bound reached it."""
-        return self.epsilon is not None and self.loss_bound <= self.epsilon
+        """Whether an epsilon or a precision was given, and all that was given is met."""
+        return self.task.certifies(self.certificate)
 
     @property
     def value_bounds(self) -> ByState:
         """For each state, (low, high) on this policy's value there, or on its gain."""
         return ByState(self.samples.space, self.certificate.value_bounds)
+
+    @property
+    def start_bounds(self) -> tuple[float, float] | None:
+        """(low, high) on this policy's value under `start`. None without a start."""
+        if self.task.start is None:
+            return None
+        low, high = at_start(self.certificate.value_bounds, self.task.start).tolist()
+        return low, high
+
+    @property
+    def best_bounds(self) -> ByState:
+        """For each state, (low, high) on the best value that any policy has there."""
+        stated = self.certificate.best_bounds
+        bounds = self._proof.certificate.best_bounds if stated is None else stated
+        return ByState(self.samples.space, np.asarray(bounds))
+
+    @cached_property
+    def values(self) -> ByState:
+        """Estimates, not proofs: this policy's value in each state, by the frequencies."""
+        estimates = self._proof.form.objective.user(self._proof.estimates)
+        low, high = self.certificate.value_bounds.T
+        return ByState(self.samples.space, estimates[: len(low)].clip(low, high))
 
     @property
     def calls(self) -> int:
@@ -126,10 +160,10 @@ class Result:
 
     @cached_property
     def unseen(self) -> list[tuple[Any, Any]]:
-        """The (state, action) pairs with no sample, bar those declared as known exactly."""
+        """The (state, action) pairs with no sample, bar those that need none."""
         unknown = self.samples.counts == 0
-        if knowledge := self.samples.problem.knowledge:
-            unknown &= np.diff(knowledge.exact.indptr) == 0
+        if unknown.any():
+            unknown &= ~self._proof.form.known[: len(unknown)]
         return [self.samples.space.labels(pair) for pair in np.flatnonzero(unknown).tolist()]
 
     @property

@@ -61,7 +61,9 @@ class Run:
     def history_to(self, advice: Advice) -> tuple[Round, ...]:
         """The history, ending with the advice on the present samples."""
         earlier = (each for each in self.history if each.calls < self.samples.calls)
-        return *earlier, Round(self.samples.calls, advice.certificate.loss_bound, advice.forecast)
+        return *earlier, Round.of(
+            self.task, self.samples.calls, advice.certificate, advice.forecast
+        )
 
     def checked(self, check: Check | None) -> Self:
         """With a check of the simulator paid for."""

@@ -82,7 +82,7 @@ def _as_stated(folder: Path) -> Result:
     """The result with the strongest claims that any of its files makes."""
     result, claims = _open(folder)
     if result.status is Status.CERTIFIED and not result.certified:
-        raise CertimdpError(f"{folder / CLAIMS} says certified, but its bound is above epsilon.")
+        raise CertimdpError(f"{folder / CLAIMS} says certified, but its bound misses the aim.")
     for name in "certified", "calls":
         if claims.get(name) != getattr(result, name):
             raise CertimdpError(
@@ -108,7 +108,7 @@ def _claims(result: Result) -> bytes:
     claims = (
         {"version": VERSION, "proof": result.certificate.proof, "criterion": criterion}
         | {name: getattr(result, name) for name in stated}
-        | {"budget": task.budget, "seed": task.seed, "start": start}
+        | {"precision": task.precision, "budget": task.budget, "seed": task.seed, "start": start}
         | {"history": result.history, "details": result.details}
     )
     return f"{json.dumps(jsonable(claims), indent=1, allow_nan=False)}\n".encode()
@@ -173,7 +173,7 @@ def _task(claims: Mapping[str, Any], space: Space) -> Task:
         for entry in claims["start"]:
             start[space.state(decode_label(entry["state"]))] += entry["probability"]
     epsilon, delta, budget, seed = (claims[key] for key in ("epsilon", "delta", "budget", "seed"))
-    return Task(criterion, epsilon, delta, budget, start, seed)
+    return Task(criterion, epsilon, delta, budget, start, seed, claims.get("precision"))
 
 
 def _make_room(folder: Path, result: Result, space: Space) -> None:

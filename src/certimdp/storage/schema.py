@@ -39,7 +39,7 @@ RECORDS: Schema = {
     **CRITERIA,
     "Samples": (Samples, "problem tally streams checks owed cut spans"),
     "Spans": (Spans, "episodes first last"),
-    "Problem": (Problem, "space reward_range episodic knowledge listed notes costs"),
+    "Problem": (Problem, "space reward_range episodic knowledge listed notes costs labels"),
     "Space": (Space, "states actions offsets action_ids"),
     "Knowledge": (Knowledge, "low high support exact statements"),
     "Support": (Support, "indptr successors low high"),
@@ -47,10 +47,13 @@ RECORDS: Schema = {
     "Tally": (Tally, "pairs successors rewards counts scatter pooled"),
     "Owed": (Owed, "key batches"),
     "Batches": (Batches, "indptr pairs sizes names"),
-    "Certificate": (Certificate, "pairs loss_bound value_bounds doubt cut_off witness proof"),
-    "Witness": (Witness, "split upper lower policy_upper errors regret"),
-    "Task": (Task, "criterion epsilon delta budget start seed"),
-    "Round": (Round, "calls loss_bound forecast"),
+    "Certificate": (
+        Certificate,
+        "pairs loss_bound value_bounds doubt cut_off witness proof best_bounds",
+    ),
+    "Witness": (Witness, "split upper lower policy_upper errors regret gates"),
+    "Task": (Task, "criterion epsilon delta budget start seed precision"),
+    "Round": (Round, "calls loss_bound forecast width"),
 }
 
 

@@ -1,8 +1,8 @@
 """A confidence ball at every pair, and the best that a one-step return can be within it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
@@ -82,6 +82,14 @@ class Balls:
     above: Floats
     below: Floats
 
+    @classmethod
+    def sure(cls, successors: Ints, rewards: Floats) -> Self:
+        """Pairs with one outcome each. One that may lead anywhere, to -1, is unknown."""
+        indptr, none = np.arange(len(rewards) + 1), np.zeros(len(rewards))
+        reach, radius = Reach(indptr, successors, rewards, rewards), none.copy()
+        radius[successors < 0] = np.inf
+        return cls(indptr, successors.clip(0), rewards, none + 1, radius, reach, none, none)
+
     @cached_property
     def rows(self) -> Ints:
         """The pair of each cell."""
@@ -152,6 +160,14 @@ class Balls:
             self.below[pairs],
         )
 
+    def joined(self, other: Self) -> Self:
+        """These pairs, and after them the other's."""
+        return _joined(self, other, reach=_joined(self.reach, other.reach))
+
+    def replacing(self, pairs: Ints, other: Self) -> Self:
+        """These balls, with the other's, in order, at the given pairs."""
+        return self.joined(other).select(swapped(len(self.radius), pairs))
+
     def unless(self, pairs: Bools, other: Self) -> Self:
         """These balls, but those of `other`, which has the same cells, at the marked pairs."""
         if not pairs.any():
@@ -169,3 +185,17 @@ class Balls:
             above=np.where(pairs, other.above, self.above),
             below=np.where(pairs, other.below, self.below),
         )
+
+
+def swapped(size: int, pairs: Ints) -> Ints:
+    """The numbers up to `size`, with those from `size` on in place of `pairs`."""
+    chosen = np.arange(size)
+    chosen[pairs] = size + np.arange(len(pairs))
+    return chosen
+
+
+def _joined(one: Any, other: Any, **given: Any) -> Any:
+    """Two sets of sparse rows end to end, field by field."""
+    given["indptr"] = np.r_[one.indptr, one.indptr[-1] + other.indptr[1:]]
+    names = (field.name for field in fields(one) if field.name not in given)
+    return replace(one, **given, **{x: np.r_[getattr(one, x), getattr(other, x)] for x in names})

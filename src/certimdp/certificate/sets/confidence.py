@@ -19,6 +19,7 @@ from certimdp.model.arrays import Bools, Floats, Ints, indptr_of
 # The shares of delta, which sum to 1. "One" events concern the pairs of one optimal policy only.
 OUTCOMES_ALL, OUTCOMES_ONE, POLICIES = 0.52, 0.25, 0.05
 SUCCESSORS_ALL, SUCCESSORS_ONE, REWARD_SIDE = 0.06, 0.02, 0.05
+OUTCOMES_ALONE = OUTCOMES_ALL + OUTCOMES_ONE + SUCCESSORS_ONE
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +43,14 @@ class Confidence:
     budget: float
 
     @classmethod
-    def of(cls, form: Form, delta: float, values: Floats) -> Self:
-        """The sets at level delta. Where a pair has two views, it gets the tighter at `values`."""
+    def of(cls, form: Form, delta: float, values: Floats, upper_balls: bool = True) -> Self:
+        """The sets at level delta. Where a pair has two views, it gets the tighter at `values`.
+
+        Without `upper_balls`, the true balls serve as those too, and get their share of delta.
+        """
         seen, split = form.seen, form.pooled
         per_pair, per_state = len(seen.radius) / delta, form.n_states / delta
-        nats = math.log(per_pair / OUTCOMES_ALL)
+        nats = math.log(per_pair / (OUTCOMES_ALL if upper_balls else OUTCOMES_ALONE))
         centre, radius = all_functions_ball(seen.indptr, np.maximum(form.counts, 1), nats)
         true = _around(form, seen, centre, radius)
         upper = _one_function(form, seen, math.log(per_state / OUTCOMES_ONE))
@@ -60,10 +64,19 @@ class Confidence:
             tighter = _width(true_apart, values, form.gamma) < _width(true, values, form.gamma)
             split = split | tighter & ~form.known
             true, upper = true.unless(split, true_apart), upper.unless(form.pooled, upper_apart)
-        upper = upper.unless(~split & (true.radius < upper.radius), true)
+        upper = upper.unless(~split & (true.radius < upper.radius), true) if upper_balls else true
         sampled = np.count_nonzero(np.add.reduceat(~form.known, form.offsets[:-1]))
         per_policy = np.log(np.diff(form.offsets)).sum() - math.log(POLICIES * delta)
         return cls(form, true, upper, split, nats, shared_budget(int(sampled), per_policy))
+
+    def knowing(self, pairs: Ints, successors: Ints) -> Self:
+        """These sets, with the given pairs sure to move to `successors` at no reward."""
+        if not len(pairs):
+            return self
+        sure = Balls.sure(successors, rewards := np.zeros(len(pairs)))
+        true, upper = self.true.replacing(pairs, sure), self.upper.replacing(pairs, sure)
+        form = self.form.knowing(pairs, successors, rewards)
+        return replace(self, form=form, true=true, upper=upper)
 
     def around(self, pairs: Ints) -> Balls:
         """The `true` balls at the pairs of a policy, and the `upper` balls elsewhere."""

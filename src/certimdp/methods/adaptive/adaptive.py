@@ -11,7 +11,7 @@ from certimdp.methods.adaptive.allocation import Allocation, Plans, cheapest_pla
 from certimdp.methods.adaptive.notes import Notes
 from certimdp.methods.adaptive.planners import planners_of
 from certimdp.methods.adaptive.small_budget import for_a_good_policy
-from certimdp.methods.method import Advice, Memory, Method, Task
+from certimdp.methods.method import Advice, Aim, Memory, Method, Task
 from certimdp.methods.stalls import stall
 from certimdp.model.arrays import Floats, Ints
 from certimdp.samples.samples import Samples
@@ -34,44 +34,47 @@ class Adaptive(Method):
         # A safer policy is worth a search near the end, or if a newcomer has raised the bound.
         search = not 2 * (task.epsilon or 0) < likely.loss_bound < 2 * notes.bound
         proof = likely.or_safer(task.epsilon) if search else likely
-        if task.reached(proof.loss_bound):
+        if (aim := task.aim(proof.certificate)).met:
             return Advice(proof.certificate, None)
-        if reason := stall(task, samples, likely):
+        if reason := stall(task, samples, likely, aim):
             return Advice(proof.certificate, None, stall=reason)
-        extra, forecast, notes = _next_calls(task, likely, notes)
+        aim = aim if aim.on_values else replace(aim, bound=likely.loss_bound)
+        extra, forecast, notes = _next_calls(likely, aim, task.budget, notes)
         memory = replace(notes, bound=proof.loss_bound).memory()
         return Advice(proof.certificate, _whole(extra, samples), forecast, memory)
 
 
 def suggest(task: Task, samples: Samples, proof: Proof) -> dict[tuple[Any, Any], int]:
     """The calls that `Adaptive` would make next, most first."""
-    if task.reached(proof.loss_bound) or stall(task, samples, proof):
+    aim = task.aim(proof.certificate)
+    if aim.met or stall(task, samples, proof, aim):
         return {}
     # No sample takes the bound below the policy's loss, so aim between the two if need be.
-    epsilon, seeming = task.epsilon or 0, proof.seeming_loss
-    halfway = (seeming + proof.loss_bound) / 2
-    aim = replace(task, epsilon=epsilon if epsilon > 1.1 * seeming else halfway, budget=None)
-    request = _whole(_next_calls(aim, proof, Notes())[0], samples)
+    if not (aim.target or 0) > 1.1 * (seeming := proof.seeming_loss):
+        aim = replace(aim, target=(seeming + _finite(aim.bound, proof)) / 2)
+    request = _whole(_next_calls(proof, aim, None, Notes())[0], samples)
     order = np.argsort(-request, kind="stable")[: np.count_nonzero(request)]
     return {samples.space.labels(pair): int(request[pair]) for pair in order}
 
 
-def _next_calls(task: Task, proof: Proof, notes: Notes) -> tuple[Floats, float | None, Notes]:
+def _next_calls(
+    proof: Proof, aim: Aim, limit: int | None, notes: Notes
+) -> tuple[Floats, float | None, Notes]:
     """More calls for each pair, the forecast of all the calls needed, and the new notes."""
     form = proof.form
     calls, sampled = form.calls.astype(float), ~form.known
-    budget, spent = task.budget or np.inf, calls.sum()
+    budget, spent = limit or np.inf, calls.sum()
     first = np.clip(budget / (4 * sampled.sum()), 1, FIRST_CALLS) // 1
     if (calls[sampled] < first).any():
         return np.maximum(first - calls, 0) * sampled, None, notes
-    if obstacle := proof.obstacle(task.epsilon or 0, task.budget):
+    if obstacle := proof.obstacle(aim.target or 0, limit):
         return (obstacle.calls - calls).clip(0, calls) + LEAST_GROWTH * calls, None, notes
-    misses, aim = notes.misses, task.epsilon or notes.aim or proof.loss_bound / 2
-    plan, plans = _plan(proof, aim, notes)
-    if task.epsilon is None:  # Aim for the bound that the budget can buy.
-        aim *= np.clip(plan.cost / budget, 0.1, 10) ** 0.5
+    misses, target = notes.misses, aim.target or notes.aim or _finite(aim.bound, proof) / 2
+    plan, plans = _plan(proof, aim, target, notes)
+    if aim.target is None:  # Aim for the bound that the budget can buy.
+        target *= np.clip(plan.cost / budget, 0.1, 10) ** 0.5
 
-    if task.epsilon is None or plan.cost > 1.5 * budget:
+    if aim.target is None or plan.cost > 1.5 * budget:
         total = min(spent * (1.4 if spent > budget / 30 else 2.5), budget)
         extra = np.maximum(for_a_good_policy(proof, total, plan.calls) - calls, 0) * sampled
         extra *= max(total - spent, 1) / (extra.sum() + 1e-300)
@@ -80,13 +83,18 @@ def _next_calls(task: Task, proof: Proof, notes: Notes) -> tuple[Floats, float |
         if extra.sum() < LEAST_GROWTH * spent:  # However wrong the plan, the run goes on.
             extra += (calls + calls.mean() / 4) * sampled * min(1.4**misses / 400, 1)
             misses += 1
-    return extra, plan.cost if task.epsilon else None, Notes(notes.bound, aim, misses, plans)
+    return extra, plan.cost if aim.target else None, Notes(notes.bound, target, misses, plans)
 
 
-def _plan(proof: Proof, aim: float, notes: Notes) -> tuple[Allocation, Plans]:
-    """The best plan for a bound of `aim`, and a little less for each miss; and all the plans."""
-    form, planners = proof.form, planners_of(proof)
-    calls, loss = form.calls.astype(float), aim * 0.98**notes.misses / form.objective.width
+def _finite(bound: float, proof: Proof) -> float:
+    """A bound to improve on, even while there is none."""
+    return bound if bound < np.inf else 100 * proof.form.objective.width
+
+
+def _plan(proof: Proof, aim: Aim, target: float, notes: Notes) -> tuple[Allocation, Plans]:
+    """The best plan for `target`, and a little less for each miss; and all the plans."""
+    form, planners = proof.form, planners_of(proof, aim.on_values)
+    calls, loss = form.calls.astype(float), target * 0.98**notes.misses / form.objective.width
     spent = calls.sum()
     plan, plans = cheapest_plan(planners, loss, notes.plans)
     # Samples from elsewhere have had no earlier rounds in which the plan could settle.
@@ -96,8 +104,8 @@ def _plan(proof: Proof, aim: float, notes: Notes) -> tuple[Allocation, Plans]:
             if abs(plan.cost - cost) < 0.05 * cost and plan.cost > spent * (1 + LEAST_GROWTH):
                 break
     # Scaling all calls up would reach the aim too. A plan that costs far more has gone astray.
-    scaled = max(proof.loss_bound / aim, 1) ** 2
-    telling = proof.loss_bound < 0.1 * form.objective.span * form.objective.width
+    scaled = max(aim.bound / target, 1) ** 2
+    telling = aim.bound < 0.1 * form.objective.span * form.objective.width
     if telling and not plan.cost < 30 * scaled * spent:
         return replace(plan, calls=scaled * calls, cost=scaled * spent), {}
     return plan, plans

@@ -4,19 +4,34 @@ from functools import partial, singledispatch
 
 from certimdp.certificate.proof import Proof
 from certimdp.certificate.stationary import StationaryProof
-from certimdp.methods.adaptive import primal_dual
+from certimdp.certificate.total.proof import TotalProof
+from certimdp.methods.adaptive import descent, primal_dual
 from certimdp.methods.adaptive.allocation import Planner
+from certimdp.methods.adaptive.projected_totals import (
+    ProjectedTotalAdvantage,
+    ProjectedTotalBracket,
+)
 from certimdp.methods.adaptive.projections import Projected, ProjectedAdvantage, ProjectedBracket
 
 
 @singledispatch
-def planners_of(proof: Proof) -> dict[str, Planner]:
+def planners_of(proof: Proof, on_values: bool) -> dict[str, Planner]:
+    """`on_values` says that the aim is a narrow interval on the best value, not a small loss."""
     raise TypeError(f"No planner is registered for {type(proof).__name__}.")
 
 
 @planners_of.register
-def _ongoing(proof: StationaryProof) -> dict[str, Planner]:
+def _ongoing(proof: StationaryProof, on_values: bool) -> dict[str, Planner]:
     ways: dict[str, Projected] = {"bracket": ProjectedBracket(proof)}
-    if proof.deviations is not None:
+    if proof.deviations is not None and not on_values:
         ways = {"advantage": ProjectedAdvantage(proof, proof.deviations), **ways}
     return {name: partial(primal_dual.improve, way) for name, way in ways.items()}
+
+
+@planners_of.register
+def _total(proof: TotalProof, on_values: bool) -> dict[str, Planner]:
+    ways: dict[str, descent.Sloped] = {"bracket": ProjectedTotalBracket(proof)}
+    if proof.deviations is not None and not on_values:
+        advantages = ProjectedAdvantage(proof, proof.deviations)
+        ways["advantage"] = ProjectedTotalAdvantage(proof, advantages)
+    return {name: partial(descent.improve, way) for name, way in ways.items()}

@@ -17,6 +17,7 @@ import numpy as np
 from certimdp.certificate.advantage.noise import Deviations
 from certimdp.certificate.form import Form
 from certimdp.certificate.sets.balls import Balls, Maxima
+from certimdp.certificate.sets.confidence import Confidence
 from certimdp.certificate.stationary import StationaryProof
 from certimdp.methods.adaptive.projected_noise import ExpectedNoise
 from certimdp.model.arrays import Floats
@@ -55,10 +56,10 @@ class ProjectedBalls:
     nats: Floats
 
     @classmethod
-    def of(cls, proof: StationaryProof, balls: Balls) -> "ProjectedBalls":
+    def of(cls, confidence: Confidence, balls: Balls) -> "ProjectedBalls":
         """A radius from a handful of calls says little, so its large-sample size caps it."""
-        form = proof.form
-        typical = proof.evidence.confidence.nats + 4 + 2.5 * np.diff(balls.indptr)
+        form = confidence.form
+        typical = confidence.nats + 4 + 2.5 * np.diff(balls.indptr)
         return cls(form, balls, np.minimum(balls.radius * np.maximum(form.calls, 1), typical))
 
     def at(self, calls: Floats) -> Balls:
@@ -83,9 +84,8 @@ class ProjectedBracket:
     @cached_property
     def projections(self) -> tuple[ProjectedBalls, ProjectedBalls]:
         confidence = self.proof.evidence.confidence
-        return ProjectedBalls.of(self.proof, confidence.upper), ProjectedBalls.of(
-            self.proof, confidence.true
-        )
+        upper = ProjectedBalls.of(confidence, confidence.upper)
+        return upper, ProjectedBalls.of(confidence, confidence.true)
 
     def needs(self, calls: Floats, rise: Floats) -> Needs:
         form, policy = self.proof.form, self.proof.policy
@@ -96,7 +96,7 @@ class ProjectedBracket:
         need = best.returns - policy.values[form.state_of]
         need += floor.residual + (1 - form.gamma) * fall.mean()
 
-        slopes = _slopes(worst)
+        slopes = slopes_of(worst)
 
         def policy_pressure(prices: Floats, starts: Floats) -> Floats:
             chain = true.select(policy.pairs).matrix(worst.weights, worst.top_state, len(rise))
@@ -105,7 +105,9 @@ class ProjectedBracket:
             return prices.sum() * visits(chain, starts / starts.sum(), gamma) * slopes
 
         shared = slopes[form.state_of]
-        return Needs(need, _slopes(best), shared, upper.radius, policy_pressure, fall - fall.mean())
+        return Needs(
+            need, slopes_of(best), shared, upper.radius, policy_pressure, fall - fall.mean()
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +119,7 @@ class ProjectedAdvantage:
 
     @cached_property
     def projection(self) -> ProjectedBalls:
-        return ProjectedBalls.of(self.proof, self.deviations.balls)
+        return ProjectedBalls.of(self.proof.confidence, self.deviations.balls)
 
     def expected(self, calls: Floats) -> ExpectedNoise:
         return ExpectedNoise.of(
@@ -148,6 +150,6 @@ class ProjectedAdvantage:
 Projected = ProjectedBracket | ProjectedAdvantage
 
 
-def _slopes(maxima: Maxima) -> Floats:
+def slopes_of(maxima: Maxima) -> Floats:
     """A rise from few calls is flat in them, but the plan should see the fall that will come."""
     return np.maximum(maxima.slopes, maxima.rises / 2)

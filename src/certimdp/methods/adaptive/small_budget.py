@@ -10,6 +10,7 @@ import numpy as np
 
 from certimdp.certificate.proof import Proof
 from certimdp.certificate.stationary import StationaryProof
+from certimdp.certificate.total.proof import TotalProof
 from certimdp.model.arrays import Floats
 from certimdp.planning.iteration.visits import visits
 
@@ -23,6 +24,9 @@ def for_a_good_policy(proof: Proof, total: float, planned: Floats) -> Floats:
     """How to spread `total` calls. By default they follow the `planned` calls of a proof."""
     sampled = ~proof.form.known
     return total * sampled * (EVEN / sampled.sum() + (1 - EVEN) * planned / planned[sampled].sum())
+
+
+for_a_good_policy.register(TotalProof, for_a_good_policy.dispatch(Proof))
 
 
 @for_a_good_policy.register

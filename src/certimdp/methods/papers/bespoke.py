@@ -98,7 +98,7 @@ class Bespoke(Method):
                 rows["policy"].append(solution.policy.array)
                 rows["values"].append(solution.values.array)
             else:
-                accuracy = 0.5 ** len(rows["plan"]) / (1 - task.criterion.gamma)
+                accuracy = 0.5 ** len(rows["plan"]) / (1 - claims.discount_of(task, "Bespoke"))
                 n_max, optimum = plan(task, samples, solution, accuracy)
                 rows["plan"].append([n_max, optimum.value + 2 * SHIFT * accuracy, optimum.gap])
                 rows["calls"].append(np.ceil(self.scale * optimum.calls))
@@ -126,7 +126,7 @@ def plan(
 
     A candidate from an earlier solve often proves that an n_max fails, which saves solving there.
     """
-    gamma, unit = task.criterion.gamma, claims.reward_unit(samples.problem)
+    gamma, unit = claims.discount_of(task, "Bespoke"), claims.reward_unit(samples.problem)
     calls, size = samples.counts, samples.space.n_pairs
     of_reward, of_value = variances(solution)
     of_reward += row_sums(samples.indptr, samples.tally.scatter) / calls
@@ -151,7 +151,7 @@ def plan(
 
 def _episodes(task: Task, problem: Problem) -> int:
     """The halvings from 1 / (1 - gamma) to epsilon / 2, since the policy may lose 2 eps_k."""
-    first = claims.reward_unit(problem) / (1 - task.criterion.gamma)
+    first = claims.reward_unit(problem) / (1 - claims.discount_of(task, "Bespoke"))
     return next(k for k in count(1) if first * 0.5**k <= claims.epsilon_of(task, "Bespoke") / 2)
 
 
@@ -159,7 +159,7 @@ def _recall(task: Task, samples: Samples, memory: Memory) -> tuple[Episode, ...]
     space, unit = samples.space, claims.reward_unit(samples.problem)
     return tuple(
         Episode(
-            unit * 0.5 ** (k + 1) / (1 - task.criterion.gamma),
+            unit * 0.5 ** (k + 1) / (1 - claims.discount_of(task, "Bespoke")),
             int(n_max),
             unit * objective,
             unit * gap,

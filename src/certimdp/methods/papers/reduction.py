@@ -67,7 +67,12 @@ class Reduction(Method):
                 f"communicating and its bias span is at most {self.span:g}."
             )
         details = ReductionDetails(
-            guaranteed, reason, reduced.criterion.gamma, accuracy, bound, answer.details
+            guaranteed,
+            reason,
+            claims.discount_of(reduced, "Reduction"),
+            accuracy,
+            bound,
+            answer.details,
         )
         pairs = answer.certificate.pairs
         certificate = prove(samples, task.criterion, task.delta, start=task.start, pairs=pairs)

@@ -5,13 +5,13 @@ import warnings
 import numpy as np
 
 from certimdp.model.arrays import Floats, row_argmax
-from certimdp.model.criteria import Average, Discounted, Learnable
+from certimdp.model.criteria import Average, Criterion, Discounted
 from certimdp.model.mdp import MDP
 from certimdp.model.policy import Policy
 from certimdp.planning.solve import PrecisionWarning, Solution, evaluate, solve
 
 
-def solve_closely(mdp: MDP, criterion: Learnable) -> Solution:
+def solve_closely(mdp: MDP, criterion: Criterion) -> Solution:
     """A solution to about twelve digits, so that small gaps can be told from ties.
 
     Under average reward, steps of policy iteration then make the policy's own bias solve the

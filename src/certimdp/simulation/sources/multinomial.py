@@ -93,5 +93,7 @@ def simulator_of(
 ) -> Simulator:
     """A simulator of `mdp`. A learner gets its samples and its reward range, never its table."""
     limits = mdp.reward_range if reward_range is None else reward_range
-    problem = replace(declare(mdp.space, limits, mdp.episodic, **declarations), costs=mdp.costs)
+    sets = {name: np.fromiter(map(mdp.space.state, own), int) for name, own in mdp.labels.items()}
+    problem = declare(mdp.space, limits, mdp.episodic, **declarations)
+    problem = replace(problem, costs=mdp.costs, labels=sets)
     return _ModelSimulator(MultinomialSource(problem, mdp.outcomes, mdp.outcome_rewards))

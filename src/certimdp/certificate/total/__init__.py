@@ -1,0 +1,1 @@
+"""Total reward and reachability, which have no discount. See docs/proofs/total.md."""

@@ -1,0 +1,59 @@
+"""Loops that would keep the bound on a total wide, however many samples came."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from certimdp.certificate.bracket.loops import centre_graph
+from certimdp.certificate.form import Form
+from certimdp.certificate.objectives.total import ChanceToReach
+from certimdp.certificate.proof import Obstacle
+from certimdp.certificate.sets.balls import Balls
+from certimdp.model.arrays import Bools
+
+# Calls to spend on a loop before it is taken to be real: in all, and the fewest at each pair.
+IF_INFINITE, IF_UNDECLARED, IF_DECLARED = (1_000, 30), (20_000, 100), (1_000_000, 1_000)
+SHARE_OF_BUDGET = 0.01
+
+_LOOP = "From {count} of the states, it looks as if a policy can go on for ever: {states}."
+_REACH = "successors (--successors), min_probability, max_successors or deterministic"
+_LONGER = "If a way out is only rare, a large budget makes the search for it longer."
+_UNBOUNDED = (
+    f"{_LOOP} The declarations bear that out, so the total has no bound. Use FiniteHorizon, "
+    "Discounted or Average."
+)
+_INFINITE = (
+    f"{_LOOP} So the bound on the total is infinite. Declare the least and the greatest total "
+    "with Total(return_range=) (--return-range). If a loop is real and pays nothing, declare its "
+    f"rewards too, and {_REACH}. {_LONGER}"
+)
+_WIDE = (
+    f"{_LOOP} No finite sample can rule out a rare outcome there, so the bound cannot fall. Say "
+    f"exactly what can happen: declare {{what}}{_REACH}. {_LONGER}"
+)
+
+
+def at_the_limit(form: Form) -> Balls:
+    """The balls after very many more calls that show nothing new."""
+    return replace(form.seen, radius=np.where(form.known, 0, 1e-10))
+
+
+def looping(form: Form, free: bool) -> Bools:
+    """The pairs on the loops that the samples show: all, or those that pay nothing."""
+    seen = form.seen
+    allowed = (seen.mean(np.abs(seen.rewards)) + form.hidden_variance == 0) | (not free)
+    inner = centre_graph(seen, form.offsets).end_components(allowed)[1]
+    return inner & (form.state_of < form.n_listed)
+
+
+def obstacle_of(form: Form, loops: Bools, infinite: bool, budget: int | None) -> Obstacle:
+    """The pairs in `loops` as an obstacle. `infinite` says that they leave no bound at all."""
+    blamed, reach, what = loops & ~form.known, form.seen.reach, "rewards, and "
+    declared = (reach.successors[reach.indptr[:-1]] >= 0)[blamed].all()
+    most, least = IF_INFINITE if infinite else IF_DECLARED if declared else IF_UNDECLARED
+    each = max(least, int(max(most, SHARE_OF_BUDGET * (budget or 0))) // max(blamed.sum(), 1))
+    reason = _WIDE.replace("{what}", "" if isinstance(form.objective, ChanceToReach) else what)
+    if infinite:
+        reason = _INFINITE if blamed.any() else _UNBOUNDED
+    states = np.unique(form.state_of[blamed if blamed.any() else loops])
+    return Obstacle(states, blamed * each, reason)

@@ -1,0 +1,71 @@
+"""What every proof's checker returns, and the checks of a witness that they share."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from certimdp.checker.form import Form
+from certimdp.model.arrays import Floats, Ints
+from certimdp.model.errors import CertimdpError
+
+
+class Bounds(NamedTuple):
+    """In the user's units: the loss, and rows of (low, high) on the policy's value and the best."""
+
+    loss: float
+    values: Floats
+    best: Floats
+
+    @classmethod
+    def of(
+        cls,
+        form: Form,
+        start: Floats | None,
+        limits: tuple[Floats, Floats, Floats],
+        regrets: list[Floats],
+        span: float,
+        horizon: float = 1.0,
+    ) -> Self:
+        """`limits` are the policy's floor and ceiling and the optimum's ceiling, in standard units.
+
+        Each of `regrets` bounds the loss in every state. A reward of 1 for ever is worth `horizon`.
+        """
+        low, high, best = (limit[: form.n_listed] for limit in limits)
+        regrets = [regret[: form.n_listed].clip(0, span) for regret in regrets]
+        losses = np.array([(best - low).clip(0, span), *regrets])
+        loss = losses.max(axis=1) if start is None else losses[:, start > 0] @ start[start > 0]
+        high = np.minimum(high, best)
+        best = np.min([best, *(high + regret for regret in regrets)], axis=0)
+        ends = form.sign * (np.c_[low, high, best] * form.width + form.origin * horizon)
+        order = slice(None, None, int(form.sign))
+        return cls(float(loss.min() * form.width), ends[:, :2][:, order], ends[:, ::2][:, order])
+
+
+def own_pairs(form: Form, pairs: Ints) -> Ints:
+    """A policy with the end's pair added, provided that it plays each state's own pairs."""
+    pairs = np.append(pairs, form.n_pairs - 1)[: form.n_states]
+    if not np.array_equal(form.state_of[pairs], np.arange(form.n_states)):
+        raise CertimdpError("The policy does not choose one of its own actions in each state.")
+    return pairs
+
+
+def require(
+    witness: Any, shapes: Mapping[str, tuple[str, tuple[int, ...]]], *optional: str
+) -> None:
+    """Refuse a witness unless each array has its type and shape, or is `optional` and None."""
+    for name, (kind, shape) in shapes.items():
+        if (given := getattr(witness, name, None)) is None and name in optional:
+            continue
+        array = np.asarray(given)
+        if array.shape != shape or array.dtype != kind or not (abs(array) < 1e100).all():
+            raise CertimdpError(f"The witness `{name}` must hold finite {kind}s, in shape {shape}.")
+
+
+def require_vectors(form: Form, witness: Any) -> None:
+    """The arrays of the bracket and of the advantage bound."""
+    vectors = dict.fromkeys(
+        ("upper", "lower", "policy_upper", "regret"), ("float", (form.n_states,))
+    )
+    others = {"split": ("bool", (form.n_pairs,)), "errors": ("float", (2, form.n_states))}
+    require(witness, vectors | others, "errors", "regret")
