@@ -4,6 +4,7 @@
 
 Words choose the models whose names contain them. It needs the `peers` extra and a system that can
 fork. Each solver starts from its own model in memory, and is timed in CPU seconds on one core.
+Storm is stopped after 15 seconds, which then stand for its time.
 """
 
 import multiprocessing
@@ -22,7 +23,7 @@ from stormpy import datastructures, environments, models
 
 import certimdp as cm
 
-SIZE, SIDE, TOLERANCE, LIMIT = 100_000, 316, 1e-6, 20.0
+SIZE, SIDE, TOLERANCE, LIMIT = 100_000, 316, 1e-6, 15.0
 METHODS = ["default", "optimistic_value_iteration", "sound_value_iteration", "interval_iteration"]
 
 
@@ -33,15 +34,29 @@ def scattered(build, targets, traps):
     return model, chosen[:targets], chosen[targets : targets + traps]
 
 
-def protocol(back):
-    """Rounds of 100 states, with sure steps and coin flips. With `back`, some steps retry."""
+def risky(ending):
+    """A Garnet in which every action may win or lose at once, so the graph settles no state."""
+    rng = np.random.default_rng(0)
+    successors = rng.integers(2, SIZE, size=(SIZE, 4, 5))
+    successors[..., :2] = 0, 1
+    shares = (
+        ending * rng.dirichlet([5] * 2, (SIZE, 4)),
+        (1 - ending) * rng.dirichlet([1] * 3, (SIZE, 4)),
+    )
+    model = from_outcomes(successors, np.concatenate(shares, -1), np.zeros((SIZE, 4)))
+    return model, np.array([0]), np.array([1])
+
+
+def protocol(back, sure=0.5):
+    """Rounds of 100 states, with `sure` steps and coin flips. With `back`, some steps retry."""
     rng, here = np.random.default_rng(0), np.arange(SIZE)[:, None, None]
     successors = (here // 100 + 1) * 100 + rng.integers(100, size=(SIZE, 2, 2))
     successors -= 300 * (rng.random(successors.shape) < back)
-    successors = np.where(rng.random((SIZE, 2, 1)) < 0.5, successors[..., :1], successors)
+    successors = np.where(rng.random((SIZE, 2, 1)) < sure, successors[..., :1], successors)
     model = from_outcomes(successors.clip(0, SIZE - 1), 0.5, np.zeros((SIZE, 2)))
     chosen = rng.permutation(SIZE - 1)
-    return model, chosen[:1000], chosen[1000:2000]
+    ends = 1000 if sure else 10_000
+    return model, chosen[:ends], chosen[ends : 2 * ends]
 
 
 def tandem():
@@ -51,13 +66,15 @@ def tandem():
 
 MODELS = {
     "garnet": partial(scattered, partial(garnet, SIZE, 4, 5), 100, 100),
-    "garnet-quick": partial(scattered, partial(garnet, SIZE, 4, 5), 5000, 5000),
     "garnet-sparse": partial(scattered, partial(garnet, SIZE, 2, 2), 500, 500),
+    "risky-short": partial(risky, 0.2),
+    "risky-long": partial(risky, 0.01),
     "lake": partial(scattered, partial(grid, SIDE), 100, 1000),
     "lake-crowded": partial(scattered, partial(grid, SIDE), 5000, 5000),
     "geometric": partial(scattered, partial(geometric, SIZE), 500, 500),
     "tandem": tandem,
     "acyclic": partial(protocol, 0),
+    "acyclic-coins": partial(protocol, 0, sure=0),
     "retries": partial(protocol, 0.05),
 }
 
@@ -110,7 +127,7 @@ def timed(solver, limit):
     ours, theirs = multiprocessing.Pipe(duplex=False)
     child = multiprocessing.get_context("fork").Process(target=_child, args=(theirs, *solver))
     child.start()
-    found = ours.recv() if ours.poll(1.5 * limit + 1) else (inf, None)
+    found = ours.recv() if ours.poll(1.2 * limit + 1) else (inf, None)
     child.kill()
     child.join()
     return found

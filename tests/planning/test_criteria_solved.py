@@ -5,10 +5,13 @@ from fractions import Fraction
 from functools import cache, partial
 
 import numpy as np
+import planning_cases
 import pytest
 from planning_oracles import MODELS, distance, exact_values, optimum, random_model
+from scipy import optimize, sparse
 
 import certimdp as cm
+from certimdp.planning.criteria import reachability
 
 
 def exact_chances(mdp, pairs, target, avoid):
@@ -27,7 +30,10 @@ def exact_chances(mdp, pairs, target, avoid):
 
 
 @pytest.mark.parametrize("settings", [{}, {"ending": 0.15}, {"rare": 1e-5, "ending": 0.1}])
-def test_reachability_against_every_policy(settings):
+@pytest.mark.parametrize("as_if_large", [False, True])
+def test_reachability_against_every_policy(settings, as_if_large, monkeypatch):
+    if as_if_large:
+        monkeypatch.setattr(reachability, "SMALL", 0)
     for seed in range(MODELS):
         rng = np.random.default_rng(seed)
         mdp = random_model(rng, **settings)
@@ -40,6 +46,45 @@ def test_reachability_against_every_policy(settings):
         assert max(distance(solution.values.array, best), distance(earned, best)) <= bound <= 1e-6
         again = cm.evaluate(mdp, solution.policy, criterion)
         assert distance(again.values.array, earned) <= again.error_bound + 1e-15
+
+
+def least_ceiling(mdp, pairs, target, over):
+    """The greatest chances with `pairs` alone, by a linear program."""
+    pairs = pairs[~over[mdp.space.state_of[pairs]]]
+    own = sparse.eye_array(len(over), format="csr")[mdp.space.state_of[pairs]]
+    limits = np.c_[target, target | ~over]
+    rises, exact = mdp.transitions[pairs] - own, {"primal_feasibility_tolerance": 1e-10}
+    return optimize.linprog(np.ones(len(over)), rises, 0 * pairs, bounds=limits, options=exact).x
+
+
+@pytest.mark.parametrize("name", ["garnet", "basins", "cycle", "clusters", "islands", "corridor"])
+def test_sweeps_against_a_linear_program(name, monkeypatch):
+    monkeypatch.setattr(reachability, "SMALL", 0)
+    rng = np.random.default_rng(0)
+    mdp = getattr(planning_cases, name)(rng)
+    draws = rng.random(len(mdp.states))
+    target, over = draws < 0.03, draws < 0.15
+    sets = np.flatnonzero(target), np.flatnonzero(over)
+    solution = cm.solve(mdp, cm.Reachability(*sets))
+    for pairs in np.arange(mdp.space.n_pairs), solution.policy.array:
+        error = np.abs(least_ceiling(mdp, pairs, target, over) - solution.values.array).max()
+        assert error - 1e-8 <= solution.error_bound <= 1e-6
+    least = cm.solve(mdp, cm.Reachability(*sets, minimize=True))
+    earned = least_ceiling(mdp, least.policy.array, target, over)
+    assert np.abs(earned - least.values.array).max() - 1e-8 <= least.error_bound <= 1e-6
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize("minimize", [False, True])
+def test_a_long_fair_walk_which_sweeps_cannot_settle(shuffled, minimize):
+    size = 6000
+    name = np.random.default_rng(0).permutation(size) if shuffled else np.arange(size)
+    steps = (np.arange(size)[:, None, None] + [[-1, 1], [0, 1]]).clip(0, size - 1)
+    steps[:, 1, 1] = 0
+    mdp = planning_cases.build(name[steps][np.argsort(name)], 0.5, np.zeros((size, 2)))
+    solution = cm.solve(mdp, cm.Reachability(name[-1], name[0], minimize))
+    exact = np.arange(size) == size - 1 if minimize else np.linspace(0, 1, size)
+    assert np.abs(solution.values.array[name] - exact).max() <= solution.error_bound + 1e-15 < 1e-6
 
 
 def test_a_randomised_policy_reaches_with_its_own_chance():

@@ -23,11 +23,10 @@ class UndefinedTotal(Exception):
 
 def answer_total(question: Question, criterion: Total) -> Answer:
     mdp = question.mdp
-    rows, rewards = question.model(criterion.sign)
+    rows, rewards = question.played(*question.model(criterion.sign))
     if (over := criterion.until_mask(mdp.space, mdp.labels)).any():
-        rewards = np.append(np.where(over[mdp.space.state_of], 0, rewards[: mdp.space.n_pairs]), 0)
-        rows = Rows.ending(mdp, over)
-    rows, rewards = question.played(rows, rewards)
+        over = np.append(over, np.ones(int(mdp.episodic), bool))
+        rows, rewards = rows.ending(over), np.append(np.where(over[rows.state_of], 0, rewards), 0)
     try:
         return Answer(solve_total(rows, rewards, question.goal(rewards)), rewards)
     except UndefinedTotal as error:

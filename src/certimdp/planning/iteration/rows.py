@@ -45,23 +45,16 @@ class Rows:
         self.arrays: tuple[Ints, Ints, Ints, Floats] = self.offsets.view(np.uint32), *self.entries
 
     @classmethod
-    def of(cls, mdp: MDP) -> "Rows":
-        """The rows of `mdp`. Termination, if any, becomes a last state with one idle pair."""
-        own = mdp.outcomes
-        rows = cls(mdp.space.offsets, own.indptr, own.successors, own.probabilities)
-        return rows.with_end() if mdp.episodic else rows
+    def of(cls, mdp: MDP, entered: Bools | None = None) -> "Rows":
+        """The rows of `mdp`. Termination, if any, becomes a last state with one idle pair.
 
-    @classmethod
-    def ending(cls, mdp: MDP, over: Bools) -> "Rows":
-        """The rows of `mdp` and a last, idle state, to which the states `over` lead at once."""
-        own, space = mdp.outcomes, mdp.space
-        rows = cls(space.offsets, own.indptr, own.successors, own.probabilities).with_end()
-        if own.landings is not None:  # An episode that ends in one of them has been there.
-            entered = np.flatnonzero(np.append(over, False)[own.landings])
-            rows.successors[entered] = own.landings[entered]
-        ended = entries_of(own.indptr[space.offsets], np.flatnonzero(over))[1]
-        rows.successors[ended] = space.end
-        return rows
+        An outcome that terminates in one of the states `entered` leads to that state instead.
+        """
+        own, successors = mdp.outcomes, mdp.outcomes.successors
+        if entered is not None and own.landings is not None:
+            successors = np.where(np.append(entered, False)[own.landings], own.landings, successors)
+        rows = cls(mdp.space.offsets, own.indptr, successors, own.probabilities)
+        return rows.with_end() if mdp.episodic else rows
 
     @classmethod
     def of_matrix(cls, matrix: "csr_array", offsets: Ints) -> Self:
@@ -126,6 +119,13 @@ class Rows:
             np.append(self.probabilities, np.ones(pairs)),
         )
 
+    def ending(self, over: Bools) -> "Rows":
+        """These rows and one more, idle state, to which the states `over` lead at once."""
+        rows = self.with_end()
+        ended = entries_of(self.indptr[self.offsets], np.flatnonzero(over))[1]
+        rows.successors[ended] = self.n_states
+        return rows
+
     def between(self, first: int, last: int) -> "Rows":
         """The rows of the states from `first` up to `last`, with their successors as they are."""
         offsets = self.offsets[first : last + 1]
@@ -163,6 +163,15 @@ class Rows:
         renumbered = np.cumsum(kept, dtype=np.int32) - 1
         offsets = indptr_of(renumbered[owners], int(kept.sum()))
         return self.take(pairs, offsets, renumbered), np.flatnonzero(kept), pairs
+
+    def among(self, kept: Bools, goal: Bools) -> tuple["Rows", Ints]:
+        """The `kept` states, then an idle one for all of `goal` and another for all the rest.
+
+        Also returns the old numbers of the kept states' pairs.
+        """
+        offsets, pairs = entries_of(self.offsets, np.flatnonzero(kept))
+        renumbered = np.where(kept, np.cumsum(kept) - 1, kept.sum() + ~goal)
+        return self.take(pairs, offsets, renumbered).with_end().with_end(), pairs
 
     def expect(self, values: Floats) -> Floats:
         """The expected next value of each pair."""
