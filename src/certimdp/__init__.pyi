@@ -33,6 +33,7 @@ from .results.result import Result as Result
 from .results.result import Status as Status
 from .samples.samples import Samples as Samples
 from .simulation.failures import SimulatorError as SimulatorError
+from .simulation.shocks.shocks import Shocks as Shocks
 from .simulation.simulator import Simulator as Simulator
 from .storage.saving import load as load
 from .storage.saving import verify as verify

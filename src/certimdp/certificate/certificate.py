@@ -1,6 +1,7 @@
 """A policy, the bound on its loss, and the vectors that prove it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from certimdp.model.arrays import Bools, Floats, Ints
 
@@ -23,6 +24,17 @@ class Witness:
 
 
 @dataclass(frozen=True, eq=False)
+class MovingWitness:
+    """A witness that moves with the distribution of a shock. docs/proofs/shocks.md defines it."""
+
+    keys: Ints
+    directions: Floats
+    upper: Floats
+    lower: Floats
+    policy_upper: Floats
+
+
+@dataclass(frozen=True, eq=False)
 class Certificate:
     """What the counts prove about one policy, in the user's units and sign.
 
@@ -33,6 +45,7 @@ class Certificate:
         doubt: Per pair, how much one use of it may still gain over the policy's choice. It is a
             guide to the open decisions, and no part of the proof.
         cut_off: States that the samples do not connect to the rest, under average reward.
+        witness: The vectors that its proof needs, such as a `Witness`.
         proof: The name of the proof that it rests on. Files that name none rest on the default.
         best_bounds: Like `value_bounds`, on the best value that any policy has. The first format
             had none.
@@ -43,7 +56,7 @@ class Certificate:
     value_bounds: Floats
     doubt: Floats
     cut_off: Ints
-    witness: Witness
+    witness: Any
     proof: str = "ongoing-1"
     best_bounds: Floats | None = None
 

@@ -9,6 +9,7 @@ import numpy as np
 from certimdp.certificate.objectives.objective import Objective
 from certimdp.certificate.sets.balls import Balls, Reach, swapped
 from certimdp.model.arrays import Bools, Floats, Ints, entries_of, indptr_of, row_sums, rows_of
+from certimdp.model.errors import CertimdpError
 from certimdp.model.problem import Problem
 from certimdp.samples.samples import Samples
 
@@ -38,6 +39,8 @@ class Form:
     @classmethod
     def of(cls, samples: Samples, objective: Objective) -> Self:
         problem, tally, space = samples.problem, samples.tally, samples.space
+        if problem.rule is not None:
+            raise CertimdpError("This needs the outcomes of steps, and cannot use draws of Shocks.")
         n_pairs = space.n_pairs + problem.episodic
         known_pairs, successors, rewards, probabilities = _known_outcomes(problem)
         known = np.bincount(known_pairs, minlength=n_pairs) > 0

@@ -50,6 +50,11 @@ class Proof(ABC):
         """The policy's standard value in each state, in the model of the frequencies."""
 
     @property
+    def cells(self) -> int:
+        """The outcomes in one model, as a measure of the work of solving it."""
+        return len(self.form.counts)
+
+    @property
     def seeming_loss(self) -> float:
         """The policy's loss in the model of the frequencies."""
         return 0.0

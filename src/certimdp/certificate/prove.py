@@ -8,6 +8,7 @@ from certimdp.certificate.certificate import Certificate
 from certimdp.certificate.form import Form
 from certimdp.certificate.objectives.ongoing import AverageReward, DiscountedReward, Ongoing
 from certimdp.certificate.proof import Evidence
+from certimdp.certificate.shocks.routes import shock_evidence
 from certimdp.certificate.stationary import StationaryEvidence
 from certimdp.certificate.total.forms import reachability_form, total_form
 from certimdp.certificate.total.proof import TotalEvidence
@@ -44,6 +45,8 @@ def evidence_of(
     samples: Samples, criterion: Criterion, delta: float, start: Floats | None
 ) -> Evidence:
     """What the samples say under `criterion`, except with probability `delta`."""
+    if samples.problem.rule is not None:
+        return shock_evidence(samples, criterion, delta, start)
     return ROUTES[type(criterion)].evidence(form_of(samples, criterion), delta, start)
 
 

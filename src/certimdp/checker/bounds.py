@@ -1,13 +1,25 @@
 """What every proof's checker returns, and the checks of a witness that they share."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from certimdp.checker.form import Form
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.errors import CertimdpError
+
+
+class Standard(Protocol):
+    """A problem in standard form: a user's reward is `sign * (origin + width * standard)`."""
+
+    sign: float
+    origin: float
+    width: float
+    n_listed: int
+    n_states: int
+    n_pairs: int
+    state_of: Ints
 
 
 class Bounds(NamedTuple):
@@ -20,7 +32,7 @@ class Bounds(NamedTuple):
     @classmethod
     def of(
         cls,
-        form: Form,
+        form: Standard,
         start: Floats | None,
         limits: tuple[Floats, Floats, Floats],
         regrets: list[Floats],
@@ -42,7 +54,7 @@ class Bounds(NamedTuple):
         return cls(float(loss.min() * form.width), ends[:, :2][:, order], ends[:, ::2][:, order])
 
 
-def own_pairs(form: Form, pairs: Ints) -> Ints:
+def own_pairs(form: Standard, pairs: Ints) -> Ints:
     """A policy with the end's pair added, provided that it plays each state's own pairs."""
     pairs = np.append(pairs, form.n_pairs - 1)[: form.n_states]
     if not np.array_equal(form.state_of[pairs], np.arange(form.n_states)):

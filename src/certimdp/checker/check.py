@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from certimdp.certificate.certificate import Certificate
-from certimdp.checker import ongoing, total
+from certimdp.checker import ongoing, shocks, total
 from certimdp.checker.bounds import Bounds
 from certimdp.model.arrays import Floats
 from certimdp.model.criteria import Average, Criterion, Discounted, Reachability, Total
@@ -24,6 +24,7 @@ AGREEMENT = 1e-7  # The part of a bound, or of an interval's width, by which two
 PROOFS: dict[str, tuple[Callable[..., Bounds], tuple[type, ...]]] = {
     "ongoing-1": (ongoing.recompute, (Discounted, Average)),
     "total-1": (total.recompute, (Total, Reachability)),
+    "shocks-ongoing-1": (shocks.ongoing, (Discounted, Average)),
 }
 
 

@@ -35,6 +35,8 @@ class Form:
         self, samples: Samples, sign: float, origin: float, width: float, paid: bool = True
     ) -> None:
         problem, space, tally = samples.problem, samples.space, samples.tally
+        if problem.rule is not None:
+            raise CertimdpError("The proof is for outcomes of steps, not for draws of a shock.")
         self.sign, self.origin, self.width, self.paid = sign, origin, width, paid
         self.n_listed = space.n_states
         self.scale = self.width or 1.0

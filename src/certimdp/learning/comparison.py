@@ -115,7 +115,7 @@ def compare(
     refused = {}
     for name, method in named.items():
         try:
-            require_affordable(method, method.need(task, problem), task, problem)
+            require_affordable(method, task, problem)
         except CertimdpError as refusal:
             refused[name] = str(refusal)
             continue

@@ -40,8 +40,14 @@ def ending(task: Task, advice: Advice, calls: int, cut_short: Status | None) -> 
     )
 
 
-def require_affordable(method: Method, need: int, task: Task, problem: Problem) -> None:
-    """Refuse at once a method that is sure to ask for more than can be had."""
+def require_affordable(method: Method, task: Task, problem: Problem) -> None:
+    """Refuse at once a method that is unfit, or is sure to ask for more than can be had."""
+    if problem.rule is not None and not method.TAKES_SHOCKS:
+        raise CertimdpError(
+            f"{type(method).__name__} samples each pair on its own, so it cannot use draws of "
+            "Shocks. Use Adaptive() or Uniform()."
+        )
+    need = method.need(task, problem)
     if task.budget is not None and need > task.budget:
         why = f"which is over the budget of {task.budget:,}"
         raise CertimdpError(refusal(method, need, why, "raise the budget"))

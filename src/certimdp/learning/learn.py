@@ -17,6 +17,7 @@ from certimdp.samples.samples import Samples
 from certimdp.simulation.checks.generators import UnsoundSimulator
 from certimdp.simulation.execution.engines import engine_for
 from certimdp.simulation.execution.jobs import is_interrupt
+from certimdp.simulation.shocks.shocks import Shocks
 from certimdp.simulation.simulator import Simulator
 
 
@@ -60,7 +61,8 @@ def learn(
         progress: Whether to show progress. By default, on a terminal or in a notebook.
     """
     if not isinstance(simulator, Simulator):
-        hint = "mdp.simulator()" if isinstance(simulator, MDP) else "Simulator(step, states=...)"
+        hints = {MDP: "mdp.simulator()", Shocks: "shocks.simulator(draw)"}
+        hint = hints.get(type(simulator), "Simulator(step, states=...)")
         raise CertimdpError(f"learn needs a Simulator, not a {type(simulator).__name__}: {hint}.")
     learner = Learner(
         simulator,

@@ -25,6 +25,7 @@ from certimdp.samples.tally import Tally
 from certimdp.simulation.checks.independence import Answers
 from certimdp.simulation.checks.simulator_checks import Check
 from certimdp.simulation.execution.streams import stream
+from certimdp.simulation.shocks.shocks import Shocks
 from certimdp.simulation.simulator import Simulator, whole
 from certimdp.simulation.sources.plain import read_outcomes
 from certimdp.storage.checkpoint import RunFolder
@@ -60,7 +61,7 @@ class Learner:
 
     def __init__(
         self,
-        problem: Problem | Simulator,
+        problem: Problem | Simulator | Shocks,
         criterion: Criterion,
         *,
         epsilon: float | None = None,
@@ -74,7 +75,7 @@ class Learner:
         run_dir: str | PathLike[str] | None = None,
         same_simulator: bool = False,
     ) -> None:
-        problem = problem.problem if isinstance(problem, Simulator) else problem
+        problem = problem.problem if isinstance(problem, Simulator | Shocks) else problem
         if not isinstance(problem, Problem):
             raise CertimdpError(
                 "A Learner needs problem_of(states=..., actions=..., reward_range=...) or a "
@@ -96,7 +97,7 @@ class Learner:
             seed=secrets.randbits(53) if seed is None else whole("seed", seed, 0),
         )
         self.method = method = _method(method)
-        require_affordable(method, method.need(task, problem), task, problem)
+        require_affordable(method, task, problem)
         samples = adopt(samples, problem)
         samples.require_extendable(problem.episodic)
         task.check(samples.problem)

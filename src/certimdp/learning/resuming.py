@@ -11,7 +11,7 @@ from certimdp.model.errors import CertimdpError
 from certimdp.model.problem import Problem
 from certimdp.results.run import Run, trim
 from certimdp.samples.samples import Samples
-from certimdp.storage.labels import storable
+from certimdp.storage.labels import storable, storable_rule
 from certimdp.storage.schema import storable_task
 
 SAME_SIMULATOR = (
@@ -31,8 +31,17 @@ def adopt(samples: Samples | None, problem: Problem) -> Samples:
         )
     if samples.space is not problem.space and samples.space == storable(problem.space):
         samples = replace(samples, problem=replace(samples.problem, space=problem.space))
+    if _draws_alike(samples.problem, problem) and problem.rule:
+        samples = replace(samples, problem=replace(samples.problem, rule=problem.rule))
     notes = tuple(dict.fromkeys(problem.notes + samples.problem.notes))
     return replace(samples.under(replace(problem, notes=notes)), streams=samples.sources)
+
+
+def _draws_alike(saved: Problem, problem: Problem) -> bool:
+    """Whether both have no shock, or the same values and keys but for what saving does to them."""
+    if saved.rule is None or problem.rule is None:
+        return saved.rule is problem.rule
+    return saved.rule.draws_alike(storable_rule(problem.rule))
 
 
 def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
@@ -46,6 +55,7 @@ def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
     same_space = old.space == storable(problem.space)
     for what, same in (
         ("the states or the actions changed", same_space),
+        ("the values or the keys of the shock changed", _draws_alike(old, problem)),
         (f"the reward range was {old.reward_range}", old.reward_range == problem.reward_range),
         (f"episodic was {old.episodic}", old.episodic == problem.episodic),
     ):
@@ -59,7 +69,9 @@ def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
         memory = saved.memory if kept and lasts and not same_simulator else {}
         saved = replace(saved, memory=memory, history=saved.history if kept else ())
         told = saved.signature is None and not saved.samples.owed
-        if not (told and same_space):  # Else answers may be on their way.
+        if not (
+            told and same_space and _draws_alike(old, problem)
+        ):  # Else answers may be on their way.
             saved = replace(saved, request=None)
     if same_simulator and saved.samples.counts.any():
         problem = replace(problem, notes=(*problem.notes, SAME_SIMULATOR))

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import inf
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -137,6 +137,8 @@ class Advice:
 
 class Method(ABC):
     """Immutable settings of a way to choose samples. A method never sees the simulator."""
+
+    TAKES_SHOCKS: ClassVar[bool] = False  # Whether it can ask for draws of a shock.
 
     @abstractmethod
     def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:

@@ -14,6 +14,8 @@ from certimdp.samples.samples import Samples
 class Uniform(Method):
     """Sample every pair equally often until the bound reaches epsilon."""
 
+    TAKES_SHOCKS = True
+
     def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:
         evidence = evidence_of(samples, task.criterion, task.delta, task.start)
         proof = evidence.likely().or_safer(task.epsilon)

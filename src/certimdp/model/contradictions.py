@@ -5,6 +5,7 @@ import numpy as np
 from certimdp.model.arrays import Bools, Floats, Ints, entries_of, row_sums, rows_of
 from certimdp.model.errors import CertimdpError
 from certimdp.model.problem import Knowledge, Problem
+from certimdp.model.rule import NOT_OUTCOMES, first_value
 
 ROUNDING = 8 * np.finfo(float).eps
 
@@ -24,6 +25,10 @@ def checked_rewards(problem: Problem, pairs: Ints, successors: Ints, rewards: Fl
     """
     space, knowledge, (low, high) = problem.space, problem.knowledge, problem.reward_range
     if not len(rewards):
+        return rewards
+    if problem.rule is not None:
+        if successors.min() < first_value(space):
+            raise Contradiction(NOT_OUTCOMES)
         return rewards
 
     def refuse(wrong: Bools, complaint: str) -> None:

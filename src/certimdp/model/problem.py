@@ -6,6 +6,7 @@ from typing import Any
 
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.outcomes import Outcomes
+from certimdp.model.rule import Rule
 from certimdp.model.space import Space
 
 
@@ -48,6 +49,7 @@ class Problem:
     `listed` is False when the states or the actions were taken from a log, not declared.
     `notes` say how a log was read. `costs` says that the rewards were read as costs, and so may
     not be maximised. `labels` has the numbers of the states in each set that a criterion may name.
+    With a `rule`, only the distribution of a shock is unknown, and a sample is a draw of it.
     """
 
     space: Space
@@ -57,6 +59,7 @@ class Problem:
     listed: bool = True
     notes: tuple[str, ...] = ()
     costs: bool = False
+    rule: Rule | None = None
     labels: Mapping[str, Ints] = field(default_factory=dict)
 
     @property

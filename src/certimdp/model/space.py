@@ -44,9 +44,9 @@ class Space:
                 raise CertimdpError(f"{name} must be a collection such as range(5), not {given!r}.")
         if isinstance(actions, Mapping):
             return cls.of(states, lambda state: actions.get(state, ()))
-        labels = Labels(_ordered(states))
+        labels = Labels(ordered(states))
         if isinstance(actions, Iterable):
-            shared = Labels(_ordered(actions), "action")
+            shared = Labels(ordered(actions), "action")
             offsets = np.arange(len(labels) + 1) * len(shared)
             return cls(labels, shared, offsets, np.tile(np.arange(len(shared)), len(labels)))
         ids: dict[Hashable, int] = {}
@@ -54,7 +54,7 @@ class Space:
         ends = [0]
         for state in labels:
             try:
-                own = Labels(_ordered(actions(state)), "action")
+                own = Labels(ordered(actions(state)), "action")
             except CertimdpError as error:
                 raise CertimdpError(f"In state {state!r}: {error}") from None
             chosen.extend(ids.setdefault(action, len(ids)) for action in own)
@@ -120,7 +120,7 @@ class Space:
         return np.array_equal(np.array(theirs)[self.action_ids], other.action_ids)
 
 
-def _ordered(labels: Any) -> Any:
+def ordered(labels: Any) -> Any:
     """A set's order changes from one process to the next, and the random streams would follow."""
     if not isinstance(labels, set | frozenset):
         return labels

@@ -8,6 +8,7 @@ from scipy import sparse
 from certimdp.certificate.certificate import at_start
 from certimdp.certificate.form import Form
 from certimdp.certificate.proof import Proof
+from certimdp.certificate.shocks.proof import ShockProof
 from certimdp.certificate.stationary import StationaryProof
 from certimdp.methods.method import Task
 from certimdp.model.arrays import Floats, row_sums
@@ -26,7 +27,7 @@ def estimate_loss(task: Task, proof: Proof) -> float:
     if proof.loss_bound == 0:
         return 0.0
     form, rng = proof.form, np.random.default_rng(task.seed)
-    draws = int(np.clip(5e6 / (len(form.counts) + 1), 10, 200))
+    draws = int(np.clip(5e6 / (proof.cells + 1), 10, 200))
     losses = [at_start(drawn_losses(proof, rng), task.start) for _ in range(draws)]
     loss = np.quantile(losses, LEVEL, method="higher") * form.objective.width
     return float(np.clip(loss, 0, proof.loss_bound))
@@ -48,6 +49,15 @@ def _stationary(proof: StationaryProof, rng: np.random.Generator) -> Floats:
     gaps[best.pairs == pairs] = 0
     lost = solve_relative(matrix[pairs], gaps, np.arange(len(pairs) + 1), gamma, tolerance)
     return form.objective.worth(lost.values, lost.gain)[: form.n_listed]
+
+
+@drawn_losses.register
+def _shocks(proof: ShockProof, rng: np.random.Generator) -> Floats:
+    course, draws = proof.evidence.course, proof.evidence.draws
+    weights = rng.gamma(draws + SURPRISE / draws.shape[1]) + 1e-300
+    chances = weights / weights.sum(axis=1, keepdims=True)
+    lost = course.best(chances).worth - course.play(chances, proof.pairs).worth
+    return lost[: proof.form.n_listed]
 
 
 def _drawn_model(form: Form, rng: np.random.Generator) -> tuple[sparse.csr_array, Floats]:

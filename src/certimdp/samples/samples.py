@@ -14,6 +14,7 @@ from certimdp.model.mdp import MDP
 from certimdp.model.problem import Problem
 from certimdp.model.space import Space
 from certimdp.samples.batches import Owed
+from certimdp.samples.draws import content_name, draws_in, frequencies, rematched
 from certimdp.samples.drift import refuse_drift
 from certimdp.samples.spans import Spans, joined
 from certimdp.samples.tally import Tally
@@ -63,6 +64,8 @@ class Samples:
         """The streams. Counts from none, such as a log's, are named by their content."""
         if self.streams or not len(self.tally.counts):
             return self.streams
+        if self.problem.rule:
+            return frozenset({content_name(self.problem, draws_in(self.problem, self.tally))})
         return frozenset({f"log {_content(self.space, self.tally):016x}"})
 
     def add(self, *tallies: Tally) -> Self:
@@ -87,7 +90,7 @@ class Samples:
         spans = joined(self.spans, other.spans)
         notes = tuple(dict.fromkeys(self.problem.notes + other.problem.notes))
         other = other.under(self.problem)
-        if any(source.startswith("log ") for source in self.sources | other.sources):
+        if any(source.startswith(("log ", "history ")) for source in self.sources | other.sources):
             refuse_drift(self.problem, self.tally, other.tally)
         return replace(
             self.add(other.tally),
@@ -124,6 +127,9 @@ class Samples:
             problem = replace(problem, costs=True)
         old, new, cells = self.space, problem.space, self.tally
         owed = self.owed
+        if self.problem.rule or problem.rule:
+            cells, owed = rematched(self.problem, problem, cells, owed)
+            return replace(self, problem=problem, tally=cells, streams=self.sources, owed=owed)
         if old != new:
             pairs, successors = np.zeros(old.n_pairs, np.int64), np.full(old.end + 1, new.end)
             try:
@@ -149,6 +155,8 @@ class Samples:
         A pair never seen stays where it is, with the middle of its reward range.
         """
         space, cells, knowledge = self.space, self.tally, self.problem.knowledge
+        if rule := self.problem.rule:
+            return rule.model(space, frequencies(draws_in(self.problem, cells)))
         parts, exact = [], np.zeros(space.n_pairs, bool)
         middle = np.full(space.n_pairs, sum(self.problem.reward_range) / 2)
         if knowledge is not None:
@@ -165,6 +173,8 @@ class Samples:
         return replace(mdp, costs=self.problem.costs)
 
     def __repr__(self) -> str:
+        if self.problem.rule:
+            return f"<Samples: {self.calls:,} draws of a shock>"
         return f"<Samples: {self.calls:,} calls at {self.space.n_pairs:,} pairs>"
 
 

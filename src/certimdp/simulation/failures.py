@@ -19,14 +19,21 @@ class SimulatorError(CertimdpError):
 
 
 def complaint(problem: Problem, pair: int, text: str) -> SimulatorError:
+    if rule := problem.rule:
+        return SimulatorError(f"The draw of {rule.describe(rule.key_of[pair])} {text}")
     return SimulatorError(f"At {problem.space.describe(pair)}, the simulator {text}")
 
 
 def raised(problem: Problem, pair: int, error: Exception) -> SimulatorError:
+    return complaint(problem, pair, in_words(error))
+
+
+def in_words(error: Exception) -> str:
+    """What a user's function raised, and at which line of their code."""
     frames = [f for f in extract_tb(error.__traceback__) if f.filename.endswith(".py")]
     own = [f for f in frames if not {"certimdp", "numba"} & set(Path(f.filename).parts[-3:-1])]
     place = f" ({Path(own[0].filename).name}, line {own[0].lineno})" if own else ""
-    return complaint(problem, pair, f"raised {type(error).__name__}: {error}{place}")
+    return f"raised {type(error).__name__}: {error}{place}"
 
 
 def misshapen(problem: Problem, pair: int, outcome: Any) -> SimulatorError:

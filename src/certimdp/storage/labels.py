@@ -9,6 +9,7 @@ from math import isfinite
 from typing import Any
 
 from certimdp.model.naming.labels import Labels
+from certimdp.model.rule import Rule
 from certimdp.model.space import Space
 
 _SIMPLE = int, float, str, tuple, frozenset
@@ -26,6 +27,11 @@ LABEL_KINDS = {"frozenset", *_FROM_TEXT}
 def storable(space: Space) -> Space:
     """`space` with its labels as they will be read back, in the same order."""
     return replace(space, states=_stand_ins(space.states), actions=_stand_ins(space.actions))
+
+
+def storable_rule(rule: Rule) -> Rule:
+    """Likewise for the values and the keys of a shock."""
+    return replace(rule, values=_stand_ins(rule.values), keys=_stand_ins(rule.keys))
 
 
 def encode_labels(labels: Labels) -> dict[str, Any]:

@@ -8,12 +8,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from certimdp.certificate.certificate import Certificate, Witness
+from certimdp.certificate.certificate import Certificate, MovingWitness, Witness
 from certimdp.methods.method import Task
 from certimdp.model.criteria import Average, Discounted, FiniteHorizon, Reachability, Total
 from certimdp.model.errors import CertimdpError
 from certimdp.model.outcomes import Outcomes
 from certimdp.model.problem import Knowledge, Problem, Support
+from certimdp.model.rule import Rule
 from certimdp.model.space import Space
 from certimdp.results.result import Round
 from certimdp.samples.batches import Batches, Owed
@@ -39,7 +40,8 @@ RECORDS: Schema = {
     **CRITERIA,
     "Samples": (Samples, "problem tally streams checks owed cut spans"),
     "Spans": (Spans, "episodes first last"),
-    "Problem": (Problem, "space reward_range episodic knowledge listed notes costs labels"),
+    "Problem": (Problem, "space reward_range episodic knowledge listed notes costs rule labels"),
+    "Rule": (Rule, "values keys key_of successors rewards terminated"),
     "Space": (Space, "states actions offsets action_ids"),
     "Knowledge": (Knowledge, "low high support exact statements"),
     "Support": (Support, "indptr successors low high"),
@@ -52,6 +54,7 @@ RECORDS: Schema = {
         "pairs loss_bound value_bounds doubt cut_off witness proof best_bounds",
     ),
     "Witness": (Witness, "split upper lower policy_upper errors regret gates"),
+    "MovingWitness": (MovingWitness, "keys directions upper lower policy_upper"),
     "Task": (Task, "criterion epsilon delta budget start seed precision"),
     "Round": (Round, "calls loss_bound forecast width"),
 }

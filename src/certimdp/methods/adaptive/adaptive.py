@@ -28,6 +28,8 @@ class Adaptive(Method):
     The bound holds however the samples were chosen, so nothing here can make it wrong.
     """
 
+    TAKES_SHOCKS = True
+
     def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:
         likely = evidence_of(samples, task.criterion, task.delta, task.start).likely()
         notes = Notes.of(memory)

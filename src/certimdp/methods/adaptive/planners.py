@@ -3,10 +3,12 @@
 from functools import partial, singledispatch
 
 from certimdp.certificate.proof import Proof
+from certimdp.certificate.shocks.proof import ShockProof
 from certimdp.certificate.stationary import StationaryProof
 from certimdp.certificate.total.proof import TotalProof
 from certimdp.methods.adaptive import descent, primal_dual
 from certimdp.methods.adaptive.allocation import Planner
+from certimdp.methods.adaptive.draws import plan_draws
 from certimdp.methods.adaptive.projected_totals import (
     ProjectedTotalAdvantage,
     ProjectedTotalBracket,
@@ -35,3 +37,8 @@ def _total(proof: TotalProof, on_values: bool) -> dict[str, Planner]:
         advantages = ProjectedAdvantage(proof, proof.deviations)
         ways["advantage"] = ProjectedTotalAdvantage(proof, advantages)
     return {name: partial(descent.improve, way) for name, way in ways.items()}
+
+
+@planners_of.register
+def _shocks(proof: ShockProof, on_values: bool) -> dict[str, Planner]:
+    return {"draws": partial(plan_draws, proof, on_values)}

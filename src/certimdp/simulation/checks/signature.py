@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import cycle, islice
 from operator import length_hint
+from typing import Any
 
 import numpy as np
 
@@ -132,7 +133,9 @@ def _trial_pairs(source: StepSource, allowance: float) -> tuple[int, ...]:
 
 def _shuffled_pairs(source: StepSource, most: int) -> list[int]:
     """Up to `most` of the pairs that are ever sampled."""
-    pairs = np.arange(source.problem.space.n_pairs)
+    pairs: Any = np.arange(source.problem.space.n_pairs)
+    if rule := source.problem.rule:
+        pairs = rule.first_pairs
     if knowledge := source.problem.knowledge:
         pairs = pairs[np.diff(knowledge.exact.indptr) == 0]
     return stream("trial pairs").choice(pairs, min(most, len(pairs)), replace=False).tolist()

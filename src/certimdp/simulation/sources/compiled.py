@@ -27,14 +27,14 @@ class CompiledSource(BatchSource):
             return False
         points = as_points(space.states)
         exact = points is not None and bool(abs(points.astype(float)).max() < 2**53)
-        return exact and _alike(space.states) and _alike(space.actions)
+        return exact and alike(space.states) and alike(space.actions)
 
     @cached_property
     def _loop(self) -> Callable[..., Any]:
         space = self.problem.space
         width = len(space.states[0]) if isinstance(space.states[0], tuple) else 0
         loop = _compile(self.step, width, self.problem.episodic)
-        return partial(loop, _held(space.states), _held(space.actions))
+        return partial(loop, held(space.states), held(space.actions))
 
     def outcomes(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
         problem, space, run = self.problem, self.problem.space, np.zeros(1, np.int64)
@@ -69,7 +69,7 @@ def _compile(step: Any, width: int, episodic: bool) -> Callable[..., Any]:
                     successor, rewards[i], ended[i] = step(state, action, rng)
                 else:
                     successor, rewards[i] = step(state, action, rng)
-                _store(points, i, successor, width)
+                store(points, i, successor, width)
             start += size
         return points, rewards, ended
 
@@ -77,7 +77,7 @@ def _compile(step: Any, width: int, episodic: bool) -> Callable[..., Any]:
     return numba.njit(nogil=True)(loop)
 
 
-def _alike(labels: Labels) -> bool:
+def alike(labels: Labels) -> bool:
     """Whether the labels are numbers, text or flat tuples of those, all of one type."""
     if isinstance(labels.items, range):
         return True
@@ -86,19 +86,19 @@ def _alike(labels: Labels) -> bool:
     return not kinds and {*(kind if isinstance(kind, tuple) else [kind])} <= {int, float, bool, str}
 
 
-def _held(labels: Labels) -> Any:
+def held(labels: Labels) -> Any:
     """The labels in a container that compiled code can index."""
     if isinstance(labels[0], str | tuple):
         return numba.typed.List(labels.items)
     return np.array(labels.items)
 
 
-def _store(states: Floats, i: int, successor: Any, width: int) -> None:
+def store(states: Floats, i: int, successor: Any, width: int) -> None:
     """Write a number, or a tuple of numbers, into row `i`. It exists in compiled code only."""
     raise NotImplementedError
 
 
-@numba.extending.overload(_store)
+@numba.extending.overload(store)
 def _compile_store(states: Any, i: Any, successor: Any, width: Any) -> Any:
     def number(states: Any, i: Any, successor: Any, width: Any) -> None:
         states[i, 0] = successor if width == 0 else np.nan

@@ -10,6 +10,7 @@ import numpy as np
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.naming.labels import plain
 from certimdp.model.problem import Problem
+from certimdp.model.rule import first_value
 from certimdp.simulation.failures import (
     complaint,
     misshapen,
@@ -46,6 +47,11 @@ def read_outcomes(
 ) -> tuple[Ints, Floats]:
     """The successor numbers and the rewards in `sizes[k]` return values at each `pairs[k]`."""
     numbers, end = problem.space.states.positions, problem.space.end
+    if rule := problem.rule:
+        values = rule.numbers(returned)
+        for at in np.flatnonzero(values < 0)[:1].tolist():
+            raise complaint(problem, pairs.repeat(sizes)[at], f"gave {rule.unlisted(returned[at])}")
+        return first_value(problem.space) + values, np.zeros(len(values))
     try:
         if problem.episodic:
             found = [end if ended else numbers[state] for state, _, ended in returned]

@@ -1,0 +1,1 @@
+"""Bounds whose witness moves with the distribution of a shock. See docs/proofs/shocks.md."""

@@ -1,0 +1,215 @@
+"""What draws of a shock prove about a policy."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from certimdp.certificate.certificate import Certificate, MovingWitness, at_start
+from certimdp.certificate.form import Form
+from certimdp.certificate.proof import (
+    Evidence,
+    Obstacle,
+    Proof,
+    stated_intervals,
+    stated_loss,
+)
+from certimdp.certificate.sets.balls import Balls, Reach
+from certimdp.certificate.shocks.course import Course, Play, Roof
+from certimdp.certificate.shocks.features import Features
+from certimdp.certificate.stationary import CUT_OFF
+from certimdp.model.arrays import Floats, Ints, indptr_of
+from certimdp.samples.draws import frequencies
+
+WIDE = 0.05  # From this radius up, a witness with no curves may be the better.
+CUT_OFF_DRAWS = 100_000  # Of each key, before states that look cut off are given up.
+
+
+@dataclass(frozen=True, eq=False)
+class ShockEvidence(Evidence):
+    """`draws` has a row of counts per key. `n_listed` counts the user's states."""
+
+    course: Course
+    draws: Ints
+    n_listed: int
+    start: Floats | None
+
+    @cached_property
+    def first_pairs(self) -> Ints:
+        return np.unique(self.course.table.keys, return_index=True)[1]
+
+    @cached_property
+    def form(self) -> Form:
+        """What a method may ask for: each key at its first pair, as all other pairs are known."""
+        table, (keys, values) = self.course.table, self.draws.nonzero()
+        counts, none, size = self.draws[keys, values], np.zeros(len(table)), len(table)
+        radius = np.zeros(size)
+        radius[self.first_pairs] = np.inf
+        pairs = self.first_pairs[keys]
+        seen = Balls(
+            indptr_of(pairs, size),
+            table.successors[pairs, values],
+            table.rewards[pairs, values],
+            frequencies(self.draws)[keys, values],
+            radius,
+            Reach(np.arange(size + 1), np.full(size, -1), none - 1, none + 1),
+            none,
+            none,
+        )
+        objective = self.course.objective
+        return Form(
+            objective, self.n_listed, table.offsets, seen, counts, np.zeros(len(counts)), none > 0
+        )
+
+    @cached_property
+    def central(self) -> Play:
+        """The best policy at the centre of the region."""
+        return self.course.best(self.course.region.centres)
+
+    @cached_property
+    def seeming(self) -> Play:
+        """The best policy under the frequencies, which keeps clear of keys never seen."""
+        return self.course.best(frequencies(self.draws), self.draws.sum(axis=1) == 0)
+
+    @cached_property
+    def shortfall(self) -> Floats:
+        """How far each state's best gain seems to be below the best of all."""
+        values, objective = self.seeming.values, self.form.objective
+        if not objective.LEAK:
+            return np.zeros(self.form.n_states)
+        shortfall = (values.max() - values) * objective.LEAK
+        return np.where(shortfall > 1e-4, shortfall, 0) * objective.width
+
+    def likely(self) -> "ShockProof":
+        return ShockProof(self, self.seeming.pairs)
+
+    def about(self, pairs: Ints) -> "ShockProof":
+        return ShockProof(self, self.form.with_end(pairs))
+
+
+@dataclass(frozen=True, eq=False)
+class Squeeze:
+    """A ceiling on every policy and a floor under one, which move with the same features."""
+
+    features: Features
+    curved: bool
+    ceiling: Roof
+    floor: Roof
+
+    @classmethod
+    def of(cls, course: Course, features: Features, curved: bool, best: Play, own: Play) -> Self:
+        ceiling = course.roof(features, best, curved, alone=False)
+        return cls(features, curved, ceiling, course.floor(features, own, curved))
+
+    @cached_property
+    def top(self) -> Floats:
+        return self.features.largest(self.ceiling.worth)
+
+    @cached_property
+    def low(self) -> Floats:
+        return -self.features.largest(self.floor.worth)
+
+    def losses(self, form: Form, start: Floats | None) -> Floats:
+        """The widest gap under any one distribution. With `start`, all states get its mean."""
+        gaps = (self.ceiling.worth + self.floor.worth)[: form.n_listed]
+        apart = (form.objective.clip(self.top) - form.objective.clip(self.low))[: form.n_listed]
+        if start is not None:
+            gaps, apart = at_start(gaps, start)[None], at_start(apart, start)
+        return np.broadcast_to(np.minimum(self.features.largest(gaps), apart), form.n_listed)
+
+
+@dataclass(frozen=True, eq=False)
+class ShockProof(Proof):
+    """`pairs` include the end state's."""
+
+    evidence: ShockEvidence
+    pairs: Ints
+
+    @property
+    def form(self) -> Form:
+        return self.evidence.form
+
+    @property
+    def cells(self) -> int:
+        return self.evidence.course.table.rewards.size * self.evidence.course.steps
+
+    @cached_property
+    def own(self) -> Play:
+        """The policy at the centre of the region."""
+        return self.evidence.course.play(self.evidence.course.region.centres, self.pairs)
+
+    @cached_property
+    def squeeze(self) -> Squeeze:
+        """The best of a witness that stands still, one that is linear and one that is curved."""
+        course, plays = self.evidence.course, (self.evidence.central, self.own)
+        kinds = [(Features.none(course.region), False)]
+        if len(features := course.features(list(plays))):
+            wide = course.region.radii[features.owners].max() > WIDE
+            kinds += [(features, True)] + [(features, False)] * bool(wide)
+        return min((Squeeze.of(course, *kind, *plays) for kind in kinds), key=self._size)
+
+    def _size(self, squeeze: Squeeze) -> float:
+        width = np.mean(
+            self.form.objective.clip(squeeze.top) - self.form.objective.clip(squeeze.low)
+        )
+        size = (
+            squeeze.losses(self.form, self.evidence.start).max() * self._has_rivals + 1e-3 * width
+        )
+        return float(np.nan_to_num(size, nan=np.inf))
+
+    @property
+    def _has_rivals(self) -> bool:
+        return len(self.evidence.course.table) > self.form.n_states
+
+    @cached_property
+    def loss_bound(self) -> float:
+        losses = self.squeeze.losses(self.form, self.evidence.start)
+        return stated_loss(self.form, losses, self.evidence.start) if self._has_rivals else 0.0
+
+    @cached_property
+    def estimates(self) -> Floats:
+        return self.evidence.course.play(frequencies(self.evidence.draws), self.pairs).worth
+
+    @property
+    def seeming_loss(self) -> float:
+        evidence = self.evidence
+        return stated_loss(self.form, evidence.seeming.worth - self.estimates, evidence.start)
+
+    def obstacle(self, aim: float, budget: int | None) -> Obstacle | None:
+        if not (cut_off := self.evidence.shortfall > aim).any():
+            return None
+        return Obstacle(np.flatnonzero(cut_off), ~self.form.known * CUT_OFF_DRAWS, CUT_OFF)
+
+    def blame(self) -> Floats:
+        """Each key's share in the bound: what it could change where the two policies meet it."""
+        evidence, course = self.evidence, self.evidence.course
+        listed = np.full(evidence.n_listed, 1 / evidence.n_listed)
+        start = self.form.by_state(listed if evidence.start is None else evidence.start)
+        used = course.usage(self.pairs, start) + course.usage(self.squeeze.ceiling.pairs, start)
+        table = course.table.select(np.flatnonzero(used))
+        values = course.slopes(Features.none(course.region), evidence.central)[:, 0]
+        returns = table.rewards + course.objective.gamma * values[table.successors]
+        widths = sum(course.region.largest(table.keys, sign * returns) for sign in (1, -1))
+        blame = np.bincount(table.keys, used[used > 0] * widths, len(evidence.draws)).clip(1e-300)
+        return blame / blame.sum()
+
+    @cached_property
+    def certificate(self) -> Certificate:
+        form, course, squeeze = self.form, self.evidence.course, self.squeeze
+        features, objective, size = squeeze.features, form.objective, form.n_listed
+        roof = course.roof(features, self.own, squeeze.curved, alone=True)
+        low, top = objective.clip(squeeze.low), objective.clip(squeeze.top)
+        high = np.minimum(features.largest(roof.worth), top)
+        doubt = course.doubt(features, squeeze.floor)[: form.offsets[size]]
+        witnesses = squeeze.ceiling.witness, -squeeze.floor.witness, roof.witness
+        return Certificate(
+            self.pairs[..., :size],
+            self.loss_bound,
+            stated_intervals(form, low, high),
+            doubt.clip(0) * objective.width,
+            np.flatnonzero(self.evidence.shortfall > 0),
+            MovingWitness(features.keys, features.directions, *witnesses),
+            course.PROOF,
+            stated_intervals(form, low, top if self._has_rivals else high),
+        )

@@ -1,0 +1,48 @@
+"""The proofs for draws of a shock: docs/proofs/shocks.md."""
+
+from typing import Any
+
+import numpy as np
+
+from certimdp.certificate.certificate import Certificate
+from certimdp.checker.bounds import Bounds, own_pairs
+from certimdp.checker.shock_step import Steps
+from certimdp.model.arrays import Floats, Ints
+from certimdp.samples.samples import Samples
+
+
+@np.errstate(all="ignore")  # A NaN fails every comparison.
+def ongoing(
+    samples: Samples, criterion: Any, delta: float, start: Floats | None, certificate: Certificate
+) -> Bounds:
+    """What the witness proves under discounted or average reward."""
+    problem, gamma, witness = samples.problem, criterion.gamma, certificate.witness
+    ends = [criterion.sign * end for end in problem.reward_range] + [0.0] * problem.episodic
+    steps = Steps(samples, delta, witness, criterion.sign, min(ends), max(ends) - min(ends))
+    horizon = 1 / (1 - gamma) if gamma < 1 else 1.0
+    steps.require(witness)
+
+    def ceiling(terms: Floats, pairs: Ints, sign: int) -> Floats:
+        values, gain = terms[:-1], terms[-1].copy()
+        gain[0] += steps.residuals(pairs, sign, gamma * values, values + gain).max()
+        return values * (gamma < 1) + gain * horizon
+
+    pairs = own_pairs(steps, certificate.pairs)
+    best = ceiling(witness.upper, np.arange(steps.n_pairs), 1)
+    worst, own = ceiling(-witness.lower, pairs, -1), ceiling(witness.policy_upper, pairs, 1)
+    return _bounds(steps, start, (0, horizon), horizon, best, worst, own)
+
+
+def _bounds(
+    steps: Steps, start: Floats | None, limits: tuple[float, float], horizon: float, *moving: Floats
+) -> Bounds:
+    """From `moving` ceilings: on every policy, on minus the policy's value, and on its value."""
+    best, worst, own = (terms[: steps.n_listed] for terms in moving)
+    ends = (-steps.x.most(worst)), steps.x.most(own), steps.x.most(best)
+    low, high, top = (end.clip(*limits) for end in ends)
+    regrets = [steps.x.most(best + worst) * (steps.n_pairs > steps.n_states)]
+    found = Bounds.of(steps, start, (low, high, top), regrets, limits[1] - limits[0], horizon)
+    if start is None:
+        return found
+    together = max(steps.x.most(start[None] @ (best + worst))[0], 0.0) * steps.width
+    return found._replace(loss=min(found.loss, together))

@@ -1,0 +1,165 @@
+"""The bound against a search of the region, in which every member is solved exactly."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pytest
+from scipy import optimize, special
+from shock_cases import history, poisson, random_shocks, shop
+
+import certimdp as cm
+from certimdp.certificate.shocks.features import Features
+from certimdp.certificate.shocks.region import Region
+from certimdp.certificate.shocks.step import Step
+from certimdp.certificate.shocks.table import Table
+from certimdp.samples.draws import draws_in
+
+
+def inside(region, key, q):
+    divergence = special.rel_entr(region.centres[key], q).sum()
+    return divergence <= region.radii[key] and q[region.tails[key]].sum() <= region.caps[key]
+
+
+def on_the_edge(region, rng):
+    """A member that goes from each centre towards a random distribution for as far as it may."""
+    rows = []
+    for key, centre in enumerate(region.centres):
+        aim = rng.dirichlet(np.full(len(centre), rng.choice([0.05, 1])))
+        if rng.random() < 0.6:  # A smooth tilt, which is how a mean is moved most.
+            scores = np.polyval(rng.normal(size=3), np.linspace(-1, 1, len(centre)))
+            aim = special.softmax(np.log(centre + 1e-3) + scores * rng.choice([1, 4]))
+        low, high = 0.0, 1.0
+        for _ in range(20):
+            share = (low + high) / 2
+            member = inside(region, key, centre + share * (aim - centre))
+            low, high = (share, high) if member else (low, share)
+        rows.append(centre + low * (aim - centre))
+    return np.array(rows)
+
+
+def observed(shocks, rng, draws):
+    values, keys = len(shocks.values), shocks.rule.keys
+    chances = rng.dirichlet(np.ones(values), max(len(keys), 1))
+    drawn = [rng.choice(values, draws, p=row) for row in chances]
+    return shocks.observe(dict(zip(keys, drawn, strict=True)) if keys else drawn[0])
+
+
+def search(result, rng, members):
+    """The largest loss that is found, after checking the intervals at every member."""
+    samples, criterion, worst = result.samples, result.criterion, 0.0
+    region = Region.of(draws_in(samples.problem, samples.tally), result.delta)
+    for _ in range(members):
+        model = samples.problem.rule.model(samples.space, on_the_edge(region, rng))
+        best = cm.solve(model, criterion).values.array
+        own = cm.evaluate(model, result.policy, criterion).values.array
+        for values, bounds in (own, result.value_bounds), (best, result.best_bounds):
+            assert (bounds.array[:, 0] - 1e-7 <= values).all()
+            assert (values <= bounds.array[:, 1] + 1e-7).all()
+        loss, start = criterion.sign * (best - own), result.task.start
+        worst = max(worst, loss.max() if start is None else start @ loss)
+    return worst
+
+
+CRITERIA = [cm.Average(), cm.Discounted(0.9), cm.Discounted(0.5, minimize=True)]
+
+
+@pytest.mark.parametrize(("criterion", "keys"), list(product(CRITERIA, [1, 3])))
+def test_no_member_of_the_region_passes_the_bounds(criterion, keys):
+    for seed, draws in enumerate([20, 300, 5000]):
+        rng = np.random.default_rng(seed)
+        episodic = seed == 1 and not isinstance(criterion, cm.Average)
+        shocks = random_shocks(rng, episodic, keys)
+        policy = dict.fromkeys(shocks.states, 0) if seed == 2 else None
+        start = {0: 0.3, 2: 0.7} if seed == 1 else None
+        result = cm.certify(observed(shocks, rng, draws), criterion, policy=policy, start=start)
+        assert search(cm.verify(result), rng, 12) <= result.loss_bound + 1e-7
+
+
+@pytest.mark.parametrize("criterion", CRITERIA[:2])
+def test_the_search_comes_so_close_that_a_smaller_bound_would_fail(criterion):
+    store = shop(4)
+    policy = {stock: 4 * (stock == 0) for stock in store.states} | {0: 3}
+    result = cm.certify(store.observe(history(2000, size=4)), criterion, policy=policy)
+    assert 0.85 * result.loss_bound < search(result, np.random.default_rng(0), 100)
+    assert search(result, np.random.default_rng(1), 30) <= result.loss_bound
+
+
+def test_the_shop_is_covered_where_the_best_policy_is_in_doubt():
+    result = cm.certify(shop().observe(history(300)), cm.Average())
+    assert 0.1 * result.loss_bound < search(result, np.random.default_rng(0), 150)
+    assert search(result, np.random.default_rng(1), 30) <= result.loss_bound
+
+
+@pytest.mark.parametrize(("keys", "kept"), [(1, 4), (1, 2), (1, 1), (2, 3), (3, 2)])
+def test_one_step_of_any_moving_values_stays_below_its_excess(keys, kept):
+    rng, size, values = np.random.default_rng(kept), 5, 5
+    draws = rng.poisson(rng.choice([0, 0.5, 8, 40], (keys, values))) + 3 * (np.arange(values) == 2)
+    region, owners = Region.of(draws, 0.3), rng.integers(keys, size=kept)
+    features = Features(region, owners, np.linalg.qr(rng.normal(size=(values, values)))[0][:kept])
+    state_of = np.repeat(np.arange(size), 8)
+    shape = len(state_of), values
+    pair_keys = rng.integers(keys, size=len(state_of))
+    table = Table(size, state_of, pair_keys, rng.integers(size, size=shape), rng.random(shape))
+    members = [on_the_edge(region, rng) for _ in range(150)]
+    for level, slope, curve in np.eye(3):  # One order at a time, so that none hides another.
+        scales = np.r_[level, [slope] * kept, [curve] * kept**2]
+        ahead, here = rng.normal(size=(2, size, len(scales))) * scales
+        part = replace(table, rewards=level * table.rewards)
+        excess = Step(features, ahead).excess(part, here)
+        for q in members:
+            z = (q - region.centres) / region.scales
+            assert (np.linalg.norm(z, axis=1) <= 1).all()
+            x = (features.directions * z[owners]).sum(axis=1)
+            powers = np.r_[1, x, np.outer(x, x).ravel()]
+            returns = (q[pair_keys] * (part.rewards + (ahead @ powers)[table.successors])).sum(1)
+            assert (returns - (here @ powers)[state_of] <= excess).all()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_largest_mean_is_that_of_a_general_optimiser(seed):
+    rng = np.random.default_rng(seed)
+    region = Region.of(np.array([[0, 40, 1, 90, 25, 0, 0]]), 0.05)
+    values = rng.normal(size=7) + 6 * (np.arange(7) == 6) * (seed % 2)
+    centre, tails = region.centres[0], region.tails[0]
+    limits = [
+        {"type": "eq", "fun": lambda q: q.sum() - 1},
+        {"type": "ineq", "fun": lambda q: region.radii[0] - special.rel_entr(centre, q).sum()},
+        {"type": "ineq", "fun": lambda q: region.caps[0] - q[tails].sum()},
+    ]
+    found = optimize.minimize(
+        lambda q: -q @ values, centre, bounds=[(1e-12, 1)] * 7, constraints=limits, tol=1e-12
+    )
+    assert region.largest(np.zeros(1, int), values[None]) == pytest.approx(-found.fun, abs=1e-6)
+
+
+def test_the_region_holds_the_truth_at_every_size_at_once():
+    rng, truth, misses = np.random.default_rng(0), np.array([0.02, 0.5, 0.4, 0.05, 0.03]), 0
+    for _ in range(100):
+        draws = rng.multinomial(10, truth, 30).cumsum(axis=0)
+        regions = Region.of(draws, 0.5 * len(draws))  # So that each row has a delta of 0.5.
+        misses += not all(inside(regions, row, truth) for row in range(len(draws)))
+    assert misses <= 50
+
+
+def test_the_bound_falls_as_fast_as_the_draws_grow():
+    store, criterion = shop(), cm.Average()
+    results = [cm.certify(store.observe(history(n)), criterion) for n in (500, 50_000)]
+    assert results[1].loss_bound < results[0].loss_bound / 100
+    low, high = results[1].best_bounds[0]
+    assert low < cm.solve(store.model(poisson()), criterion).values[0] < high < low + 0.5
+
+
+@pytest.mark.parametrize("field", ["loss_bound", "value_bounds", "witness", "directions", "proof"])
+def test_the_checker_refuses_more_than_is_proved(field):
+    result = cm.certify(shop().observe(history(500)), cm.Discounted(0.9))
+    certificate, witness = result.certificate, result.certificate.witness
+    changes = {
+        "loss_bound": {"loss_bound": certificate.loss_bound * 0.9999},
+        "value_bounds": {"value_bounds": certificate.value_bounds + np.array([1e-3, 0])},
+        "witness": {"witness": replace(witness, upper=witness.upper * 0.99)},
+        "directions": {"witness": replace(witness, directions=witness.directions * 1.1)},
+        "proof": {"proof": "ongoing-1"},
+    }
+    with pytest.raises(cm.CertimdpError, match=r"support only|orthonormal|draws of a shock"):
+        cm.verify(replace(result, certificate=replace(certificate, **changes[field])))
