@@ -38,13 +38,12 @@ def test_every_command_takes_json(command):
 
 
 def test_exactly_one_criterion():
-    assert options.learnable_from(0.0, False, True) == cm.Discounted(0, minimize=True)
-    assert options.Goal(horizon=3).criterion(
-        cm.MDP.from_rows([(0, 0, 0, 1, 0)]).space
-    ) == cm.FiniteHorizon(3)
+    space = Space.of([0], [0])
+    assert options.Goal(0.0, minimize=True).criterion(space) == cm.Discounted(0, minimize=True)
+    assert options.Goal(horizon=3).criterion(space) == cm.FiniteHorizon(3)
     for discount, average in (None, False), (0.9, True):
         with pytest.raises(cm.CertimdpError, match="exactly one of --discount G, --average"):
-            options.learnable_from(discount, average, False)
+            options.Goal(discount, average)
 
 
 def test_counts_as_people_type_them():

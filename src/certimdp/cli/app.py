@@ -25,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
-    epilog="Exit codes: 0 done; 2 bad input; 3 epsilon not reached, with the result still written.",
+    epilog="Exit codes: 0 done; 2 bad input; 3 epsilon or precision missed, result still written.",
 )
 
 

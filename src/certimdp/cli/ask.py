@@ -19,11 +19,10 @@ if TYPE_CHECKING:
 RunDir = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that keeps the run.")]
 
 
+@options.with_goal
 def ask(
     folder: RunDir,
-    discount: options.Discount = None,
-    average: options.AverageFlag = False,
-    minimize: options.Minimize = False,
+    goal: options.Goal | None = None,
     start: options.Start = None,
     reward_range: declared.RewardRange = None,
     states: declared.States = None,
@@ -31,12 +30,17 @@ def ask(
     pairs: declared.Pairs = None,
     episodic: declared.Episodic = False,
     epsilon: options.Epsilon = None,
+    precision: options.Precision = None,
     delta: options.Delta = 0.05,
     budget: options.Budget = None,
     seed: Seed = None,
     samples: Earlier = None,
     same_simulator: SameSimulator = False,
     method: method_options.MethodName = "adaptive",
+    span: method_options.Span = None,
+    oracle: method_options.Oracle = None,
+    scale: method_options.Scale = None,
+    support: method_options.Support = None,
     column: Column = None,
     sheet: Sheet = None,
     encoding: Encoding = None,
@@ -51,9 +55,10 @@ def ask(
     from certimdp.methods.names import method_named
     from certimdp.model.declarations import problem_of
 
-    given = discount, start, reward_range, states, actions, pairs, epsilon, budget, seed, samples
-    flags = average, minimize, episodic, same_simulator, delta != 0.05, method != "adaptive"
-    if all(option is None for option in given) and not any(flags):
+    settings = {"span": span, "oracle": oracle, "scale": scale, "support": support}
+    given = goal, start, reward_range, states, actions, pairs, epsilon, precision, budget, seed
+    flags = samples, episodic, same_simulator, delta != 0.05, method != "adaptive"
+    if all(option is None for option in (*given, *settings.values())) and not any(flags):
         learner = Learner.open(folder)
     else:
         space = declared.declared_space(states, actions, pairs, encoding)
@@ -62,18 +67,18 @@ def ask(
                 "To start a run or change its goal, describe the problem with --reward-range, and "
                 "with --states and --actions or --pairs. To go on as before, give DIR alone."
             )
-        if method not in ("adaptive", "uniform"):
-            raise CertimdpError("Here --method is adaptive or uniform. Learner takes any method.")
+        goal = goal or options.Goal()  # Which says what is missing.
         problem = problem_of(**space, reward_range=reward_range, episodic=episodic)
         learner = Learner(
             problem,
-            options.learnable_from(discount, average, minimize),
+            goal.criterion(problem.space),
             epsilon=epsilon,
+            precision=precision,
             delta=delta,
             budget=budget,
             start=options.start_from(start, problem.space),
             seed=seed,
-            method=method_named(method),
+            method=method_named(method, **settings),
             samples=earlier_samples(samples, problem, column, sheet, encoding),
             run_dir=folder,
             same_simulator=same_simulator,

@@ -52,11 +52,10 @@ PolicyFile = Annotated[
 ]
 
 
+@options.with_goal
 def certify(
     logs: Logs,
-    discount: options.Discount = None,
-    average: options.AverageFlag = False,
-    minimize: options.Minimize = False,
+    goal: options.Goal,
     start: options.Start = None,
     reward_range: RewardRange = None,
     states: States = None,
@@ -66,6 +65,7 @@ def certify(
     separate: Separate = False,
     policy: PolicyFile = None,
     epsilon: options.Epsilon = None,
+    precision: options.Precision = None,
     delta: options.Delta = 0.05,
     out: options.Out = None,
     column: Column = None,
@@ -74,8 +74,6 @@ def certify(
     as_json: options.Json = False,
 ) -> None:
     """Bound the loss of the best policy found in a log, or of your own."""
-    criterion = options.learnable_from(discount, average, minimize)
-
     from certimdp.formats.logs.reading import read_samples
     from certimdp.formats.policies import read_policy
     from certimdp.learning.certify import certify as certify_samples
@@ -100,13 +98,15 @@ def certify(
         )
     else:
         samples = load(log).samples
+    labels = samples.problem.named_sets
     result = certify_samples(
         samples,
-        criterion,
+        goal.criterion(samples.space, labels),
         delta=delta,
         epsilon=epsilon,
+        precision=precision,
         policy=None if policy is None else read_policy(policy, samples, encoding=encoding),
-        start=options.start_from(start, samples.space),
+        start=options.start_from(start, samples.space, labels),
     )
     if out is not None:
         result.save(out)

@@ -11,11 +11,11 @@ from certimdp.cli import method_options, options
 from certimdp.cli.model_options import Column, Encoding, RewardModel, Sheet
 from certimdp.cli.output import note, say, show_json
 from certimdp.cli.targets import TargetName, open_target
+from certimdp.model.criteria import Average, Criterion, Discounted
 from certimdp.model.errors import CertimdpError
 
 if TYPE_CHECKING:
     from certimdp.learning.comparison import Attempt
-    from certimdp.model.criteria import Learnable
     from certimdp.model.mdp import MDP
 
 Seeds = Annotated[
@@ -26,13 +26,13 @@ Plot = Annotated[
 ]
 
 
+@options.with_goal
 def compare(
     target: TargetName,
-    discount: options.Discount = None,
-    average: options.AverageFlag = False,
-    minimize: options.Minimize = False,
+    goal: options.Goal,
     start: options.Start = None,
     epsilon: options.Epsilon = None,
+    precision: options.Precision = None,
     delta: options.Delta = 0.05,
     budget: options.Budget = None,
     seeds: Seeds = 5,
@@ -53,7 +53,6 @@ def compare(
     If TARGET has an exact model, every method that fits runs by default, on counts drawn from it.
     The model also gives the true loss, and the defaults of --span and --support.
     """
-    criterion = options.learnable_from(discount, average, minimize)
     if plot is not None:
         _check_plot(plot)
 
@@ -65,9 +64,10 @@ def compare(
         source = open_target(target, column, reward_model, sheet, encoding)
         mdp = source.model() if source.model else None
         subject = mdp or source.simulator()
-        space = mdp.space if mdp else source.simulator().problem.space
+        problem = (mdp.simulator() if mdp else source.simulator()).problem
+        criterion = goal.criterion(problem.space, labels := problem.named_sets)
         names = [name.strip() for given in method or () for name in given.split(",")]
-        names = names or _fitting(average, epsilon is not None, mdp is not None)
+        names = names or _fitting(criterion, epsilon is not None, bool(mdp) and precision is None)
         settings = {"span": span, "oracle": oracle, "scale": scale, "support": support}
         if mdp is not None:
             settings |= _from_model(mdp, criterion, [*names, oracle], settings)
@@ -77,9 +77,10 @@ def compare(
             criterion,
             methods,
             epsilon=epsilon,
+            precision=precision,
             delta=delta,
             budget=budget,
-            start=options.start_from(start, space, source.labels),
+            start=options.start_from(start, problem.space, labels),
             seeds=seeds,
             on_run=_tell if sys.stderr.isatty() else None,
         )
@@ -94,19 +95,19 @@ def compare(
         note(f"The plot is in {plot}")
 
 
-def _fitting(average: bool, has_epsilon: bool, has_model: bool) -> list[str]:
+def _fitting(criterion: Criterion, has_epsilon: bool, baselines: bool) -> list[str]:
     """The methods that can do the task in a reasonable time."""
-    papers = ["reduction"] if average else ["bespoke", "perturbed"]
-    return ["adaptive", "uniform", *(["interval", *papers * has_epsilon] * has_model)]
+    papers = {Average: ["reduction"], Discounted: ["bespoke", "perturbed"]}.get(type(criterion))
+    others = ["interval", *papers * has_epsilon] if papers and baselines else []
+    return ["adaptive", "uniform", *others]
 
 
 def _from_model(
-    mdp: "MDP", criterion: "Learnable", names: list[Any], given: dict[str, Any]
+    mdp: "MDP", criterion: Criterion, names: list[Any], given: dict[str, Any]
 ) -> dict[str, Any]:
     """The true values of the settings that the baselines take as known."""
     import numpy as np
 
-    from certimdp.model.criteria import Average
     from certimdp.planning.inspection.gaps import solve_closely, span_of
 
     found: dict[str, Any] = {}

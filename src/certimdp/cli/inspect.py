@@ -11,7 +11,7 @@ from certimdp.cli import options
 from certimdp.cli.model_options import Column, Encoding, RewardModel, Sheet
 from certimdp.cli.output import say, show_json
 from certimdp.cli.targets import TargetName, open_target
-from certimdp.model.criteria import Discounted
+from certimdp.model.criteria import Average, Discounted
 from certimdp.model.errors import CertimdpError
 from certimdp.report.numbers import at_least, counted
 from certimdp.report.terminal import table
@@ -52,7 +52,11 @@ def inspect(
 
     The gaps are for average reward, unless --discount is given.
     """
-    criterion = options.learnable_from(discount, average or discount is None, minimize)
+    if average and discount is not None:
+        raise CertimdpError("Say what to optimise with exactly one of --discount G, --average.")
+    criterion = (
+        Average(minimize=minimize) if discount is None else Discounted(discount, minimize=minimize)
+    )
     if epsilon is not None and discount is None:
         raise CertimdpError("--epsilon goes with --discount.")
 

@@ -46,13 +46,13 @@ FromModel = Annotated[
 Quiet = Annotated[bool, _running("--quiet", None, "Show no progress.")]
 
 
+@options.with_goal
 def learn(
     target: TargetName,
-    discount: options.Discount = None,
-    average: options.AverageFlag = False,
-    minimize: options.Minimize = False,
+    goal: options.Goal,
     start: options.Start = None,
     epsilon: options.Epsilon = None,
+    precision: options.Precision = None,
     delta: options.Delta = 0.05,
     budget: options.Budget = None,
     seed: Seed = None,
@@ -74,9 +74,7 @@ def learn(
     encoding: Encoding = None,
     as_json: options.Json = False,
 ) -> None:
-    """Sample a simulator until a policy is proved within epsilon of the best."""
-    criterion = options.learnable_from(discount, average, minimize)
-
+    """Sample a simulator until a policy is proved within epsilon of the best, or to a precision."""
     from certimdp.learning.learn import learn as learn_policy
     from certimdp.methods.names import method_named
 
@@ -85,13 +83,15 @@ def learn(
         source = open_target(target, column, reward_model, sheet, encoding)
         simulator = source.exact().simulator() if from_model else source.simulator()
         problem = simulator.problem
+        labels = problem.named_sets
         result = learn_policy(
             simulator,
-            criterion,
+            goal.criterion(problem.space, labels),
             epsilon=epsilon,
+            precision=precision,
             delta=delta,
             budget=budget,
-            start=options.start_from(start, problem.space, source.labels),
+            start=options.start_from(start, problem.space, labels),
             seed=seed,
             method=chosen,
             samples=earlier_samples(samples, problem, column, sheet, encoding),

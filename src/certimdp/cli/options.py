@@ -18,7 +18,6 @@ from certimdp.model.criteria import (
     Criterion,
     Discounted,
     FiniteHorizon,
-    Learnable,
     Reachability,
     Total,
 )
@@ -74,6 +73,12 @@ Start = Annotated[
 Epsilon = Annotated[
     float | None, typer.Option("--epsilon", metavar="E", help="The loss that you can accept.")
 ]
+Precision = Annotated[
+    float | None,
+    typer.Option(
+        "--precision", metavar="W", help="The width that you can accept around the best value."
+    ),
+]
 Delta = Annotated[
     float, typer.Option("--delta", metavar="D", help="The chance that the bound may be wrong.")
 ]
@@ -90,14 +95,6 @@ Folder = Annotated[
     Path, typer.Argument(metavar="DIR", help="A folder written by --out or result.save.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, for programs.")]
-
-
-def learnable_from(discount: float | None, average: bool, minimize: bool) -> Learnable:
-    """The criterion of a subcommand that works from samples."""
-    _require_one({"--discount G": discount is not None, "--average": average})
-    if discount is None:
-        return Average(minimize=minimize)
-    return Discounted(discount, minimize=minimize)
 
 
 @dataclass(frozen=True)
@@ -151,19 +148,23 @@ class Goal:
             discount = 1.0 if self.discount is None else self.discount
             chosen = FiniteHorizon(self.horizon, discount, terminal)
         else:
-            chosen = learnable_from(self.discount, self.average, False)
+            chosen = Average() if self.discount is None else Discounted(self.discount)
         return replace(chosen, minimize=self.minimize).resolved(space)
 
 
 def with_goal(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a subcommand the flags of `Goal` in place of its parameter `goal`."""
+    """Give a subcommand the flags of `Goal` in place of its parameter `goal`.
+
+    If that has the default None, it stays None when no flag is given.
+    """
     own, flags = signature(command).parameters, signature(Goal).parameters
     spliced = [p for name in own for p in (flags.values() if name == "goal" else [own[name]])]
 
     @wraps(command)
     def run(**given: Any) -> None:
-        goal = Goal(**{name: given.pop(name) for name in flags})
-        command(goal=goal, **given)
+        chosen = {name: given.pop(name) for name in flags}
+        unset = all(value is None or value is False or value == [] for value in chosen.values())
+        command(goal=None if unset and own["goal"].default is None else Goal(**chosen), **given)
 
     vars(run)["__signature__"] = Signature([p.replace(kind=p.KEYWORD_ONLY) for p in spliced])
     run.__annotations__ = {p.name: p.annotation for p in spliced}

@@ -46,5 +46,5 @@ def finish(result: "Result", as_json: bool, saved: Path | None = None, **extra: 
         show_json(record_of(result) | extra)
     else:
         say(summary(result), f"Saved in {saved}" if saved else "")
-    if result.epsilon is not None and not result.certified:
+    if (result.epsilon or result.precision) and not result.certified:
         raise typer.Exit(NOT_REACHED)

@@ -10,9 +10,9 @@ import typer
 from certimdp.cli import model_options as reading
 from certimdp.cli import options
 from certimdp.cli.output import NOT_REACHED, note, say, show_json
-from certimdp.model.criteria import Average, Discounted, FiniteHorizon, Reachability
 from certimdp.model.errors import CertimdpError
-from certimdp.report.numbers import at_most, counted, exact
+from certimdp.report.criteria import Setting, words_of
+from certimdp.report.numbers import at_most, counted
 from certimdp.report.terminal import table
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def _bias(solution: "Solution") -> Any:
 
 
 def _record(solution: "Solution", value: float | None) -> dict[str, Any]:
-    from certimdp.model.policy import Schedule
+    from certimdp.report.records import schedule_of
 
     record = {
         "criterion": solution.criterion,
@@ -90,24 +90,24 @@ def _record(solution: "Solution", value: float | None) -> dict[str, Any]:
     }
     if solution.mdp.valuations:
         record["valuations"] = solution.mdp.valuations
-    if isinstance(solution.policy, Schedule):
-        record["schedule"] = [solution.policy.at(t) for t in range(len(solution.policy.choices))]
-    return record
+    return record | schedule_of(solution.policy)
 
 
 def _summary(solution: "Solution", value: float | None, solved: bool) -> list[str]:
-    space, criterion, bound = solution.mdp.space, solution.criterion, solution.error_bound
-    name = {Average: "gain", Reachability: "chance"}.get(type(criterion), "value")
+    mdp, criterion, bound = solution.mdp, solution.criterion, solution.error_bound
+    setting = Setting(space := mdp.space, mdp.reward_range, mdp.episodic, mdp.durations is not None)
+    words = words_of(criterion, setting)
+    name, aim = words.noun, "minimise" if criterion.minimize else "maximise"
     lines = [
-        f"{'An optimal policy' if solved else 'Your policy'} for {_in_words(solution)}, "
+        f"{f'An optimal policy to {aim}' if solved else 'Your policy, judged by'} {words.measure}, "
         f"on {counted(space.n_states, 'state')} and {counted(space.n_pairs, 'pair')}.",
         f"Each {name} is right to within {at_most(bound, 2)}"
         + (", and no policy does better by more." if solved else "."),
     ]
     if value is not None:
         lines.append(f"The {name} at the start is {_shown(value, bound)}.")
-    if isinstance(criterion, FiniteHorizon) and solved:
-        lines.append("The actions are those of the first step; --json gives every step's.")
+    if words.remark and solved:
+        lines.append(words.remark)
     bias, variables = _bias(solution), solution.mdp.valuations
     rows = (
         [state, solution.policy[state], _shown(solution.values[state], bound)]
@@ -117,28 +117,6 @@ def _summary(solution: "Solution", value: float | None, solved: bool) -> list[st
     )
     header = ["state", "action", name] + ["bias"] * bool(bias) + ["variables"] * bool(variables)
     return ["\n".join(lines), table(header, rows, space.n_states)]
-
-
-def _in_words(solution: "Solution") -> str:
-    criterion = solution.criterion
-    unit = "cost" if criterion.minimize else "reward"
-    match criterion:
-        case Discounted(gamma=gamma):
-            return f"{unit} at discount {exact(gamma)}"
-        case FiniteHorizon(steps=steps, discount=discount, terminal=terminal):
-            words = f"total {unit} of {counted(steps, 'step')}"
-            words += f" at discount {exact(discount)}" if discount < 1 else ""
-            return words + (" with terminal values" if terminal else "")
-        case Reachability():
-            target, avoid = (int(mask.sum()) for mask in criterion.masks(solution.mdp.space))
-            words = f"the chance to reach {counted(target, 'target state')}"
-            words += f" before {counted(avoid, 'other')}" if avoid else ""
-            return words + (", minimised" if criterion.minimize else "")
-        case Average():
-            return (
-                f"average {unit} per {'step' if solution.mdp.durations is None else 'unit of time'}"
-            )
-    return f"total {unit}"
 
 
 def _shown(value: float, bound: float) -> str:

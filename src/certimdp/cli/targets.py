@@ -3,7 +3,7 @@
 import re
 import sys
 from ast import literal_eval
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import module_from_spec, spec_from_file_location
@@ -37,7 +37,6 @@ class Target:
 
     simulator: Callable[[], "Simulator"]
     model: Callable[[], "MDP"] | None = None
-    labels: Mapping[str, Sequence[Any]] | None = None
 
     def exact(self) -> "MDP":
         """The exact model, for a command that cannot do without it."""
@@ -79,7 +78,7 @@ def _parameters(text: str) -> tuple[str, dict[str, Any]]:
 
 
 def _of_model(mdp: "MDP") -> Target:
-    return Target(mdp.simulator, lambda: mdp, mdp.labels)
+    return Target(mdp.simulator, lambda: mdp)
 
 
 def _example(name: str, parameters: dict[str, Any]) -> Target:

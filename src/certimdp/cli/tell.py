@@ -10,6 +10,7 @@ from certimdp.cli.ask import RunDir
 from certimdp.cli.model_options import Column, Encoding, Sheet, column_names
 from certimdp.cli.output import finish, say, show_json
 from certimdp.model.errors import CertimdpError
+from certimdp.report.numbers import at_most
 
 if TYPE_CHECKING:
     from certimdp.formats.tables.table import Table
@@ -52,7 +53,9 @@ def tell(
         elif as_json:
             show_json(record_of(result) | {"done": False})
         else:
-            say(f"{result.calls:,} calls so far; the bound is {result.loss_bound:.3g}. Ask again.")
+            aim = result.task.aim(result.certificate)
+            reached = f"the {'width' if aim.on_values else 'bound'} is {at_most(aim.bound)}"
+            say(f"{result.calls:,} calls so far; {reached}. Ask again.")
 
 
 def _take(learner: "Learner", table: "Table") -> None:

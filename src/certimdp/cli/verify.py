@@ -4,7 +4,10 @@ from certimdp.cli.options import Folder, Json
 from certimdp.cli.output import say, show_json
 from certimdp.model.errors import CertimdpError
 
-_CHECKED = "certified", "loss_bound", "epsilon", "delta", "criterion", "calls", "assumptions"
+_GIVEN = (
+    "certified", "loss_bound", "epsilon", "precision", "delta", "criterion", "start", "calls",
+    "assumptions", "value_bounds", "start_bounds", "values",
+)  # fmt: skip
 
 
 def verify(folder: Folder, as_json: Json = False) -> None:
@@ -23,7 +26,9 @@ def verify(folder: Folder, as_json: Json = False) -> None:
             show_json({"verified": False, "message": str(error)})
         raise CertimdpError(f"Not verified. {error}") from None
     if as_json:
-        show_json({"verified": True} | {name: getattr(result, name) for name in _CHECKED})
+        best = None if result.certificate.best_bounds is None else result.best_bounds
+        given = {name: getattr(result, name) for name in _GIVEN}
+        show_json({"verified": True, **given, "best_bounds": best})
     else:
         verdict = "Verified: the counts support the policy's bound and value intervals."
         say(verdict, claim(result, verified=True))

@@ -19,6 +19,12 @@ def lighten(axes: Axes) -> None:
     axes.set_axisbelow(True)
 
 
+def say_instead(axes: Axes, text: str) -> None:
+    """Words in place of a plot that would have nothing to show."""
+    axes.set_axis_off()
+    axes.text(0.5, 0.5, text, ha="center", va="center", transform=axes.transAxes)
+
+
 def spans_decades(values: Floats) -> bool:
     """Whether the positive values call for a log scale."""
     return bool(values.max() > 50 * values.min(where=values > 0, initial=np.inf))

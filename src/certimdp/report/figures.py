@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import pyplot
@@ -11,9 +11,17 @@ from matplotlib.colors import ListedColormap, LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, NullFormatter
 
+from certimdp.model.arrays import Floats
 from certimdp.model.errors import CertimdpError
 from certimdp.report import views, wording
-from certimdp.report.axes import fit_scale, heat_map, lighten, spans_decades, state_axis
+from certimdp.report.axes import (
+    fit_scale,
+    heat_map,
+    lighten,
+    say_instead,
+    spans_decades,
+    state_axis,
+)
 from certimdp.report.terminal import shortened
 from certimdp.report.views import Grid
 
@@ -22,7 +30,7 @@ if TYPE_CHECKING:
 
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart.
 PALETTE = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#333333"
-BLUE, ORANGE, GREY = PALETTE[0], PALETTE[1], "#b8c0c8"
+BLUE, ORANGE, GREEN, GREY = *PALETTE[:3], "#b8c0c8"
 FEW_STATES = 60  # Up to here, each state gets a full-sized mark.
 MANY_STATES = 400  # Past here, marks would merge, so runs of states are summarised.
 RUNS = 80
@@ -68,42 +76,77 @@ def draw_policy(axes: Axes, result: "Result") -> None:
 
 
 def draw_values(axes: Axes, result: "Result") -> None:
-    """The interval on the policy's value in each state; on a grid, its worse end."""
-    low, high = result.certificate.value_bounds.T
-    name = wording.objective(result.criterion)
+    """The intervals on the values in each state; on a grid, the worse end of the policy's."""
+    words, bounds = wording.words(result), result.certificate.value_bounds
     if grid := Grid.of(result.samples.space.states):
-        worse, side = (high, "at most") if result.criterion.minimize else (low, "at least")
-        heat_map(axes, grid, worse, f"{name}, {side}", cmap="viridis")
+        worse = bounds[:, int(result.criterion.minimize)]
+        name = f"{words.heading}, {'at most' if result.criterion.minimize else 'at least'}"
+        if not np.isfinite(worse).any():
+            say_instead(axes, "No finite limit yet")
+            return
+        if not np.isfinite(worse).all():
+            axes.set_title("Blank: no finite limit", loc="left", fontsize="small")
+        heat_map(axes, grid, np.where(np.isfinite(worse), worse, np.nan), name, cmap="viridis")
         return
-    if len(low) <= MANY_STATES:
+    true = np.array(list(wording.columns(result).values()))
+    if not np.isfinite(true).any():
+        say_instead(axes, "No finite limit yet")
+        return
+    shown, size = views.in_frame(true), len(bounds)
+    if size <= MANY_STATES:
         state_axis(axes, result.samples.space.states)
     else:
-        order = np.argsort(low + high)
-        low, high = low[order], high[order]
+        order = np.argsort(shown[0].sum(axis=1))
+        true, shown = true[:, order], shown[:, order]
         lighten(axes)
-        axes.set_xlabel("states, ranked by value")
-    axes.set_ylabel(name)
-    if len(low) <= FEW_STATES:
-        axes.vlines(range(len(low)), low, high, color=BLUE, linewidth=2)
-        axes.plot(np.c_[low, high], "_", color=BLUE, markersize=7, markeredgewidth=1.5)
+        axes.set_xlabel(f"states, ranked by {words.noun}")
+    axes.set_ylabel(words.heading)
+    places = np.arange(size) + np.array([[0.0]] if len(true) == 1 else [[-0.15], [0.15]])
+    for i, (colour, name) in enumerate([(BLUE, "this policy"), (ORANGE, "the best")][: len(true)]):
+        _draw_intervals(axes, places[i], shown[i], true[i], color=colour, label=name)
+    if not np.isfinite(true).all():
+        axes.plot([], "^", color="black", label="no limit")
+    if len(true) > 1 or not np.isfinite(true).all():
+        axes.legend(frameon=False, ncols=3, loc="lower left", bbox_to_anchor=(0, 0.98))
+
+
+def _draw_intervals(axes: Axes, places: Floats, shown: Floats, true: Floats, **look: Any) -> None:
+    """An end that is infinite in `true` gets an arrowhead at its place in `shown`."""
+    across = np.c_[places, places]
+    if len(places) <= FEW_STATES:
+        axes.vlines(places, *shown.T, linewidth=2, **look)
+        ends = across[np.isfinite(true)], shown[np.isfinite(true)]
+        axes.plot(*ends, "_", color=look["color"], markersize=7, markeredgewidth=1.5)
     else:
-        edges = views.runs(len(low), MANY_STATES)
-        low, high = views.envelope(edges, low, high)
-        axes.stairs(high, edges - 0.5, baseline=low, fill=True, color=BLUE, alpha=0.6, linewidth=1)
+        edges = views.runs(len(places), MANY_STATES)
+        low, high = views.envelope(edges, *shown.T)
+        axes.stairs(high, edges - 0.5, baseline=low, fill=True, alpha=0.6, linewidth=1, **look)
+    for marker, endless in ("^", true == np.inf), ("v", true == -np.inf):
+        if endless.any():
+            axes.plot(across[endless], shown[endless], marker, color=look["color"], rasterized=True)
 
 
 def draw_bound(axes: Axes, result: "Result") -> None:
-    """The loss bound against the calls made."""
-    calls, bounds = views.progress(result)
+    """The loss bound and, with a precision, the width around the best value, against the calls."""
+    lines = [("loss bound", BLUE, views.progress(result), "epsilon", result.epsilon, ORANGE)]
+    if result.precision is not None:
+        width, name = views.progress(result, width=True), "width around the best"
+        lines.append((name, GREEN, width, "precision", result.precision, GREEN))
+    calls, levels = np.concatenate([line[2] for line in lines], axis=1)
+    if not len(calls):
+        say_instead(axes, "No finite bound yet" if result.calls else "No samples")
+        return
     lighten(axes)
-    axes.set(xlabel="simulator calls" if result.method else "samples", ylabel="proved loss bound")
-    axes.plot(calls, bounds, "o-", color=BLUE, markersize=4, clip_on=False)
-    levels = bounds
-    if result.epsilon is not None:
-        axes.axhline(result.epsilon, color=ORANGE, linestyle="--", label="epsilon")
-        axes.legend(frameon=False)
-        levels = np.append(bounds, result.epsilon)
-    if len(calls) > 1:
+    axes.set_xlabel("simulator calls" if result.method else "samples")
+    axes.set_ylabel("proved loss bound" if len(lines) == 1 else "proved bound")
+    for name, colour, points, aim, target, dashes in lines:
+        label = name if len(lines) > 1 else None
+        axes.plot(*points, "o-", color=colour, markersize=4, clip_on=False, label=label)
+        if target is not None:
+            axes.axhline(target, color=dashes, linestyle="--", label=aim)
+            axes.legend(frameon=False)
+            levels = np.append(levels, target)
+    if calls.min() < calls.max():
         fit_scale(axes, "x", calls)
         fit_scale(axes, "y", levels)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -142,7 +185,7 @@ def plot(result: "Result", panel: str | None, axes: Axes | None) -> Figure:
     """One of the `PANELS`, on `axes` if given, or else all four."""
     if panel is None and axes is None:
         figure, table = pyplot.subplots(2, 2, figsize=(11, 7.5), layout="constrained")
-        figure.suptitle(wording.verdict(result))
+        figure.suptitle(wording.verdict(result), wrap=True)
         for draw, cell in zip(PANELS.values(), table.flat, strict=True):
             draw(cell, result)
         return figure

@@ -28,7 +28,12 @@ def exact(value: float) -> str:
 
 
 def interval(low: float, high: float) -> str:
-    """An interval rounded outward, with enough digits to show its width."""
+    """An interval rounded outward, with enough digits to show its width. It may lack an end."""
+    if low == high and not isfinite(low):
+        return str(float(low))
+    if not (isfinite(low) and isfinite(high)):
+        above = f"at most {at_most(high)}" if isfinite(high) else "unknown"
+        return f"at least {at_least(low)}" if isfinite(low) else above
     size, width = max(abs(low), abs(high)), high - low
     digits = 6
     if isfinite(width) and width > 0:

@@ -47,7 +47,7 @@ def page(result: "Result", verified: bool = False) -> str:
         numbers=numbers,
         space=result.samples.space,
         pictures={name: _picture(result, name) for name in PANELS},
-        widest=numbers.at_most(np.ptp(result.certificate.value_bounds, axis=1).max(), 2),
+        words=wording.words(result),
         states=_states(result, rivals),
         busiest=_busiest(result),
         n_doubts=len(rivals),
@@ -70,16 +70,17 @@ def _picture(result: "Result", panel: str) -> str:
 
 def _states(result: "Result", rivals: Ints) -> list[dict[str, Any]]:
     calls = np.add.reduceat(result.samples.counts.astype(object), result.samples.space.offsets[:-1])
+    shown = islice(wording.rows(result), STATES_SHOWN)
     doubted = set(result.samples.space.state_of[rivals].tolist())
     return [
         {
             "state": state,
             "action": action,
-            "interval": numbers.interval(*result.value_bounds[state]),
+            "intervals": bounds,
             "calls": calls[number],
             "in_doubt": number in doubted,
         }
-        for number, (state, action) in enumerate(islice(result.policy.items(), STATES_SHOWN))
+        for number, (state, action, *bounds) in enumerate(shown)
     ]
 
 
@@ -98,10 +99,11 @@ def _busiest(result: "Result") -> list[dict[str, Any]]:
 
 def _doubt(result: "Result", pair: int) -> dict[str, Any]:
     state, rival = result.samples.space.labels(pair)
+    doubt = result.certificate.doubt[pair]
     return {
         "state": state,
         "action": result.policy[state],
         "rival": rival,
-        "amount": numbers.at_most(result.certificate.doubt[pair], 2),
+        "amount": numbers.at_most(doubt, 2) if np.isfinite(doubt) else "no limit",
         "calls": int(result.samples.counts[pair]),
     }

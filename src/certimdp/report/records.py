@@ -1,8 +1,11 @@
 """Results as plain data: a record for --json, and a DataFrame."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+
+from certimdp.model.policy import Policy, Schedule
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -10,16 +13,24 @@ if TYPE_CHECKING:
     from certimdp.results.result import Result
 
 _ATTRIBUTES = (
-    "status", "certified", "loss_bound", "epsilon", "delta", "criterion", "start", "calls",
-    "message", "method", "estimated_loss", "assumptions", "policy", "value_bounds", "history",
-    "details",
+    "status", "certified", "loss_bound", "epsilon", "precision", "delta", "criterion", "start",
+    "calls", "message", "method", "estimated_loss", "assumptions", "policy", "value_bounds",
+    "best_bounds", "start_bounds", "values", "history", "details",
 )  # fmt: skip
+
+
+def schedule_of(policy: Mapping[Any, Any]) -> dict[str, list[Policy]]:
+    """The key `schedule`, with a policy for each step, if the policy changes with time."""
+    if not isinstance(policy, Schedule):
+        return {}
+    return {"schedule": [policy.at(step) for step in range(len(policy.choices))]}
 
 
 def record_of(result: "Result") -> dict[str, Any]:
     """A result's attributes by name. Pairs are spelt out, as JSON has no tuples for keys."""
     requests = {} if result.certified else result.sample_next
     return {name: getattr(result, name) for name in _ATTRIBUTES} | {
+        **schedule_of(result.policy),
         "unseen": [{"state": state, "action": action} for state, action in result.unseen],
         "sample_next": [
             {"state": state, "action": action, "calls": calls}
@@ -29,7 +40,7 @@ def record_of(result: "Result") -> dict[str, Any]:
 
 
 def frame_of(result: "Result") -> "pd.DataFrame":
-    """A row per state, with the columns of policy.csv and the calls spent in that state."""
+    """A row per state, with the columns of policy.csv, the calls spent there, and the values."""
     import pandas as pd
 
     space, certificate = result.samples.space, result.certificate
@@ -46,5 +57,8 @@ def frame_of(result: "Result") -> "pd.DataFrame":
             "value_low": certificate.value_bounds[:, 0],
             "value_high": certificate.value_bounds[:, 1],
             "calls": np.add.reduceat(result.samples.counts, space.offsets[:-1]),
+            "value": result.values.array,
+            "best_low": result.best_bounds.array[:, 0],
+            "best_high": result.best_bounds.array[:, 1],
         }
     )

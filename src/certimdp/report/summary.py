@@ -5,7 +5,7 @@ from textwrap import fill
 from typing import TYPE_CHECKING
 
 from certimdp.report import wording
-from certimdp.report.numbers import counted, interval
+from certimdp.report.numbers import counted
 from certimdp.report.terminal import one_line, table
 
 if TYPE_CHECKING:
@@ -18,12 +18,9 @@ UNSEEN_SHOWN = 100
 
 def summary(result: "Result") -> str:
     """The policy, the bound, what it assumes and, if it falls short, what to do next."""
-    rows = (
-        (state, action, interval(*result.value_bounds[state]))
-        for state, action in result.policy.items()
-    )
-    header = "state", "action", wording.objective(result.criterion)
-    parts = [table(header, rows, len(result.policy)), claim(result)]
+    header = "state", "action", *wording.columns(result)
+    parts = [table(header, wording.rows(result), len(result.policy))]
+    parts += [_filled(wording.words(result).remark), claim(result)]
     parts += [_filled(wording.method_claim(result))]
     if not result.certified:
         parts += [_filled(result.message), _filled(wording.estimate(result))]
@@ -36,7 +33,7 @@ def claim(result: "Result", verified: bool = False) -> str:
     return "\n".join(
         [
             f"{wording.verdict(result)}.",
-            _filled(wording.guarantee(result)),
+            _filled(f"{wording.guarantee(result)} {wording.worth(result)}"),
             f"From {wording.size(result) if verified else wording.effort(result)}.",
             "",
             "This assumes:",

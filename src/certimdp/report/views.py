@@ -2,16 +2,14 @@
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from certimdp.model.arrays import Floats, Ints, row_argmax
 from certimdp.model.naming.labels import Labels
-
-if TYPE_CHECKING:
-    from certimdp.results.result import Result
+from certimdp.results.result import Result, Round
 
 MAX_CELLS_PER_STATE = 25
 
@@ -56,7 +54,7 @@ class Grid:
         return cells
 
 
-def chosen_actions(result: "Result", limit: int) -> tuple[list[Any], Ints]:
+def chosen_actions(result: Result, limit: int) -> tuple[list[Any], Ints]:
     """The `limit` most used actions, and each state's place among them, or else `limit`."""
     space = result.samples.space
     ids = space.action_ids[result.certificate.pairs]
@@ -68,7 +66,7 @@ def chosen_actions(result: "Result", limit: int) -> tuple[list[Any], Ints]:
     return [space.actions[i] for i in common.tolist()], places[ids]
 
 
-def calls_by_state(result: "Result") -> tuple[Floats, Floats]:
+def calls_by_state(result: Result) -> tuple[Floats, Floats]:
     """The calls spent on the policy's action in each state, and on all its other actions."""
     others = result.samples.counts.astype(float)
     chosen = others[result.certificate.pairs]
@@ -91,16 +89,24 @@ def envelope(edges: Ints, low: Floats, high: Floats) -> tuple[Floats, Floats]:
     return np.minimum.reduceat(low, edges[:-1]), np.maximum.reduceat(high, edges[:-1])
 
 
-def progress(result: "Result") -> tuple[Floats, Floats]:
-    """The calls and the bound after each round, ending at the result's own."""
-    points = {step.calls: step.loss_bound for step in result.history}
-    points[result.calls] = result.loss_bound
+def progress(result: Result, width: bool = False) -> tuple[Floats, Floats]:
+    """The calls and the finite loss bound, or `width`, after each round and at the end."""
+    last = Round.of(result.task, result.calls, result.certificate)
+    points = {x.calls: x.width if width else x.loss_bound for x in (*result.history, last)}
     calls, bounds = np.array(list(points.items()), float).T
     shown = (calls > 0) & np.isfinite(bounds)
     return calls[shown], bounds[shown]
 
 
-def rivals(result: "Result") -> Ints:
+def in_frame(bounds: Floats) -> Floats:
+    """`bounds`, with each infinity moved to just beyond the finite ones."""
+    finite = bounds[np.isfinite(bounds)]
+    low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 0.0)
+    room = 0.25 * (high - low or abs(high) or 1)
+    return bounds.clip(low - room, high + room)
+
+
+def rivals(result: Result) -> Ints:
     """For each state in doubt, the pair that may beat the policy's by most. Largest doubt first."""
     certificate = result.certificate
     doubt = certificate.doubt.copy()

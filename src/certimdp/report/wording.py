@@ -1,90 +1,162 @@
 """The guarantee and its assumptions in plain sentences, the same in every medium."""
 
+from collections.abc import Iterator
+from math import inf, isfinite
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from certimdp.model.criteria import Criterion, Discounted
+from certimdp.certificate.certificate import at_start
+from certimdp.report import numbers
+from certimdp.report.criteria import Setting, Words, words_of
 from certimdp.report.numbers import at_most, confidence, counted, exact
 from certimdp.report.terminal import one_line
 
 if TYPE_CHECKING:
     from certimdp.results.result import Result
 
-
-def payoff(criterion: Criterion) -> str:
-    """What one step pays."""
-    return "cost" if criterion.minimize else "reward"
+NEARLY = 1 - 1e-9  # Of a range, the part that is as good as all of it.
 
 
-def objective(criterion: Criterion) -> str:
-    """What a policy is judged by."""
-    if isinstance(criterion, Discounted):
-        return f"discounted {payoff(criterion)}"
-    return f"average {payoff(criterion)} per step"
+def words(result: "Result") -> Words:
+    """How to speak of the result's criterion."""
+    problem = result.samples.problem
+    setting = Setting(problem.space, problem.reward_range, problem.episodic)
+    return words_of(result.criterion, setting)
 
 
-def bound(result: "Result") -> str:
-    """The loss bound, rounded up, with the digits that it takes to stay within a met epsilon."""
-    limit = result.epsilon if result.epsilon is not None and result.certified else np.inf
-    texts = (at_most(result.loss_bound, digits) for digits in range(3, 18))
+def interval(words: Words, low: float, high: float) -> str:
+    """An interval on a value, rounded outward, but not past what any value can be."""
+    least, most = words.limits if words.exact else (-inf, inf)
+    return numbers.interval(max(low, least), min(high, most))
+
+
+def amount(words: Words, value: float, aim: float | None = None) -> str:
+    """A loss or a width, rounded up, with the digits that it takes to stay within a met `aim`."""
+    limit = aim if aim is not None and value <= aim else inf
+    value = min(value, words.limits[1] - words.limits[0] if words.exact else inf)
+    texts = (at_most(value, digits) for digits in range(3, 18))
     return next(text for text in texts if not float(text) > limit)
 
 
 def verdict(result: "Result") -> str:
-    """The bound against the epsilon that was asked for."""
-    reached = f"loss at most {bound(result)}"
-    if result.epsilon is None:
-        return reached.capitalize()
-    epsilon = exact(result.epsilon)
-    if result.certified:
-        return f"Certified: {reached}, within epsilon {epsilon}"
-    return f"Not certified: {reached}, above epsilon {epsilon}"
+    """What was reached, against the epsilon and the precision that were asked for."""
+    own, clauses = words(result), []
+    if result.epsilon is not None or result.precision is None:
+        loss = "loss at most {}", "no finite bound on the loss"
+        clauses.append(_against(own, result.loss_bound, loss, "epsilon", result.epsilon))
+    if result.precision is not None:
+        best = f"best {own.noun}"
+        known = f"{best} known to a width of {{}}", f"no finite interval on the {best}"
+        width = result.task.width(result.certificate)
+        clauses.append(_against(own, width, known, "precision", result.precision))
+    if result.epsilon is None and result.precision is None:
+        return clauses[0].capitalize()
+    return f"{'Certified' if result.certified else 'Not certified'}: {'; '.join(clauses)}"
+
+
+def _against(own: Words, value: float, texts: tuple[str, str], name: str, aim: float | None) -> str:
+    """`texts` are for a finite `value` and for an infinite one."""
+    if not isfinite(value):
+        return texts[1] + (f", for {name} {exact(aim)}" if aim else "")
+    reached = texts[0].format(amount(own, value, aim))
+    if aim is None:
+        return reached
+    return f"{reached}, {'within' if value <= aim else 'above'} {name} {exact(aim)}"
 
 
 def guarantee(result: "Result") -> str:
-    """What is proved, in one sentence."""
-    criterion, start = result.criterion, result.start
-    if start is None:
-        origin = "from any state"
-    elif len(start) == 1:
-        origin = f"from state {one_line(next(iter(start)))}"
-    else:
-        origin = f"on average over the {len(start):,} start states"
-    change = "lowers" if criterion.minimize else "raises"
-    discount = f" (discount {exact(criterion.gamma)})" if isinstance(criterion, Discounted) else ""
-    measure = f"the expected {objective(criterion)}{discount}"
-    claim = f"no other policy {change} {measure} by more than {bound(result)}"
-    if result.loss_bound == 0:
-        claim = f"this policy is optimal for {measure}"
-    sentence = f"With probability at least {confidence(result.delta)}, {claim}, {origin}."
-    if result.loss_bound >= _worst_loss(result) > 0:
+    """What is proved about the loss."""
+    own, loss = words(result), result.loss_bound
+    change = "lowers" if result.criterion.minimize else "raises"
+    if not isfinite(loss):
+        return (
+            f"The samples set no limit on how much another policy {change} {own.measure}, "
+            f"{_origin(result)}. That proves nothing yet."
+        )
+    bound = amount(own, loss, result.epsilon)
+    claim = f"no other policy {change} {own.measure} by more than {bound}"
+    if loss == 0:
+        claim = f"this policy is optimal for {own.measure}"
+    sentence = f"With probability at least {confidence(result.delta)}, {claim}, {_origin(result)}."
+    if _is_empty(own, loss):
         sentence += " That proves nothing yet, as every policy meets it."
     return sentence
 
 
-def _worst_loss(result: "Result") -> float:
-    problem = result.samples.problem
-    ends = [*problem.reward_range, *[0.0] * problem.episodic]
-    return (max(ends) - min(ends)) / (1 - getattr(result.criterion, "gamma", 1) or 1)
+def worth(result: "Result") -> str:
+    """What is proved about the best value and the policy's: at the start, or for a precision."""
+    own, best, start = words(result), result.certificate.best_bounds, result.task.start
+    name, same = f"the best {own.noun}", f"With the same {confidence(result.delta)}"
+    if not isfinite(result.loss_bound):
+        same = f"With probability at least {confidence(result.delta)}"
+    width = result.task.width(result.certificate)
+    if start is not None:
+        mine = interval(own, *at_start(result.certificate.value_bounds, start))
+        if best is None:
+            return f"{same}, this policy's {own.noun} at the start is {mine}."
+        theirs = interval(own, *at_start(best, start))
+        sentence = f"{same}, {name} at the start is {theirs}, and this policy's is {mine}."
+    elif result.precision is None:
+        return ""
+    elif isfinite(width):
+        wide = amount(own, width, result.precision)
+        sentence = f"{same}, {name} in each state is in an interval at most {wide} wide."
+    else:
+        return f"In some states, the samples give no finite interval on {name}."
+    if isfinite(width) and _is_empty(own, width):
+        sentence += " That interval on the best proves nothing yet, as it holds every possibility."
+    return sentence
+
+
+def _origin(result: "Result") -> str:
+    if (start := result.start) is None:
+        return "from any state"
+    if len(start) == 1:
+        return f"from state {one_line(next(iter(start)))}"
+    return f"on average over the {len(start):,} start states"
+
+
+def _is_empty(own: Words, width: float) -> bool:
+    return width >= NEARLY * (own.limits[1] - own.limits[0]) > 0
+
+
+def columns(result: "Result") -> dict[str, Any]:
+    """The intervals for a table of states, by heading. A precision adds the best value's."""
+    own, certificate = words(result), result.certificate
+    found = {own.heading: certificate.value_bounds}
+    if result.precision is not None and certificate.best_bounds is not None:
+        found[f"best {own.noun}"] = certificate.best_bounds
+    return found
+
+
+def rows(result: "Result") -> Iterator[tuple[Any, ...]]:
+    """Each state, its action, and its intervals under `columns`."""
+    own, shown = words(result), columns(result).values()
+    for number, (state, action) in enumerate(result.policy.items()):
+        yield state, action, *(interval(own, *bounds[number]) for bounds in shown)
+
+
+def widest(result: "Result") -> str:
+    """How far apart the limits on the policy's value are."""
+    low, high = result.certificate.value_bounds.T
+    if endless := int((~np.isfinite(low) | ~np.isfinite(high)).sum()):
+        return f"In {counted(endless, 'state')}, one or both are infinite."
+    return f"They are at most {amount(words(result), float((high - low).max()))} apart."
 
 
 def assumptions(result: "Result") -> tuple[str, ...]:
     """Everything that the guarantee takes on the user's word."""
-    problem, unit = result.samples.problem, payoff(result.criterion)
+    problem = result.samples.problem
     space = problem.space
     size = f"{counted(space.n_states, 'state')} and {counted(space.n_pairs, 'state-action pair')}"
-    low, high = map(exact, problem.reward_range)
     return (
         f"The {size} that were declared are all there are."
         if problem.listed
         else f"The {size} are all there are. They were taken from the log, not declared, so "
         "a state or action that it never shows is not covered.",
         "Each outcome is a fresh draw that depends only on the state and the action.",
-        f"Every {unit} is between {low} and {high}.",
-        f"An episode may end, and nothing is {'paid' if unit == 'cost' else 'earned'} after that."
-        if problem.episodic
-        else "The process never ends.",
+        *words(result).assumed,
         *(problem.knowledge.statements if problem.knowledge else ()),
         *problem.notes,
     )
@@ -92,6 +164,8 @@ def assumptions(result: "Result") -> tuple[str, ...]:
 
 def estimate(result: "Result") -> str:
     """The estimated loss, marked as no proof."""
+    if not isfinite(result.estimated_loss):
+        return "Estimate, not a proof: the loss may be infinite."
     size = f"below {at_most(result.estimated_loss, 2)}" if result.estimated_loss else "0"
     return (
         f"Estimate, not a proof: the loss is probably {size}, "
