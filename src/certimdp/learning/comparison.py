@@ -7,6 +7,9 @@ from statistics import median
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from certimdp.certificate.certificate import at_start
 from certimdp.learning.driver import TooSlow
 from certimdp.learning.endings import require_affordable
 from certimdp.learning.learn import learn
@@ -78,6 +81,7 @@ class Comparison:
     runs: tuple[Attempt, ...]
     summaries: tuple[Summary, ...]
     refused: Mapping[str, str]
+    precision: float | None = None
 
     def to_frame(self) -> "pd.DataFrame":
         """A row per run."""
@@ -92,6 +96,7 @@ def compare(
     methods: Mapping[str, Method] | Iterable[Method],
     *,
     epsilon: float | None = None,
+    precision: float | None = None,
     delta: float = 0.05,
     budget: int | None = None,
     start: Any = None,
@@ -107,10 +112,11 @@ def compare(
     if not named or not seeds:
         raise CertimdpError("A comparison needs at least one method and one seed.")
     simulator = target.simulator() if isinstance(target, MDP) else target
-    task, problem = Task(criterion, epsilon, delta, budget), simulator.problem
-    task.check(problem)
-    best = solve(target, criterion) if isinstance(target, MDP) else None
-    question = partial(learn, simulator, criterion, epsilon=epsilon, delta=delta, budget=budget)
+    problem = simulator.problem
+    asked: dict[str, Any] = {"epsilon": epsilon, "precision": precision}
+    task = Task.of(problem, criterion, start=start, delta=delta, budget=budget, **asked)
+    best = solve(target, task.criterion) if isinstance(target, MDP) else None
+    question = partial(learn, simulator, task.criterion, delta=delta, budget=budget, **asked)
     runs: dict[str, list[Attempt]] = {}
     refused = {}
     for name, method in named.items():
@@ -132,15 +138,17 @@ def compare(
                 on_run(run)
     everything = tuple(run for own in runs.values() for run in own)
     summaries = tuple(map(Summary.of, runs.values()))
-    return Comparison(criterion, epsilon, delta, everything, summaries, refused)
+    return Comparison(task.criterion, epsilon, delta, everything, summaries, refused, precision)
 
 
 def true_loss(result: Result, best: Solution) -> float:
     """What the result's policy loses against `best`: in its worst state, or from the start."""
     own = evaluate(best.mdp, result.policy, best.criterion)
-    losses = best.criterion.sign * (best.values.array - own.values.array)
+    differ = best.values.array != own.values.array  # Equal infinities lose nothing.
+    losses = np.subtract(best.values.array, own.values.array, np.zeros(len(differ)), where=differ)
+    losses *= best.criterion.sign
     losses[losses <= best.error_bound + own.error_bound] = 0
-    return float(losses.max() if result.task.start is None else result.task.start @ losses)
+    return float(at_start(losses, result.task.start))
 
 
 def _run(name: str, seed: int, result: Result, seconds: float, best: Solution | None) -> Attempt:

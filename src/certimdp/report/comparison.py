@@ -1,9 +1,10 @@
 """A comparison of methods as a table and as a plot."""
 
+from math import isfinite
 from typing import TYPE_CHECKING
 
 from certimdp.report.extras import needs_plots
-from certimdp.report.numbers import at_most
+from certimdp.report.numbers import at_most, counted
 from certimdp.report.terminal import table
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def comparison_table(comparison: "Comparison") -> str:
             f"{row.calls:,.0f}" if row.calls < 1e9 else f"{row.calls:.2e}",
             at_most(row.loss_bound),
             "unknown" if row.true_loss is None else f"{row.true_loss:.3g}",
-            f"{row.certified} of {row.runs}" if comparison.epsilon else "-",
+            f"{row.certified} of {row.runs}" if comparison.epsilon or comparison.precision else "-",
             f"{row.seconds:.2f}",
         )
         for row in comparison.summaries
@@ -53,10 +54,11 @@ def plot_comparison(comparison: "Comparison") -> "Figure":
         quality.plot(losses, places, "x", color=ORANGE, label="true loss")
     if comparison.epsilon:
         quality.axvline(comparison.epsilon, color="black", linestyle=":", label="epsilon")
-        if max(bounds, default=0) > 10 * comparison.epsilon:
+        if (top := max(filter(isfinite, bounds), default=0)) > 10 * comparison.epsilon:
             quality.set_xscale("symlog", linthresh=comparison.epsilon)
-            quality.set_xlim(-0.2 * comparison.epsilon, 2 * max(bounds))
-    quality.set_xlabel("loss")
+            quality.set_xlim(-0.2 * comparison.epsilon, 2 * top)
+    endless = counted(sum(not isfinite(bound) for bound in bounds), "infinite bound")
+    quality.set_xlabel("loss" if all(map(isfinite, bounds)) else f"loss (not drawn: {endless})")
     figure.legend(loc="outside upper right", ncols=3, frameon=False)
     for axes in cost, quality:
         axes.grid(alpha=0.3)
