@@ -10,14 +10,14 @@ from certimdp.checker.balls import Balls
 from certimdp.checker.bounds import Bounds, own_pairs, require_vectors
 from certimdp.checker.form import Form
 from certimdp.model.arrays import Bools, Floats
-from certimdp.model.criteria import Learnable
+from certimdp.model.criteria import Average, Discounted
 from certimdp.samples.samples import Samples
 
 
 @np.errstate(all="ignore")  # A pair with no sample divides by 0. A NaN fails every comparison.
 def recompute(
     samples: Samples,
-    criterion: Learnable,
+    criterion: Discounted | Average,
     delta: float,
     start: Floats | None,
     certificate: Certificate,

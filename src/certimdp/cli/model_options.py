@@ -72,7 +72,10 @@ def load_model(
     """Read a model with the options above."""
     from certimdp.formats.models import read_mdp
 
-    if ".py:" in str(path):
-        raise CertimdpError(f"{path} is not a model file. For a simulator, use `certimdp learn`.")
+    if ".py:" in str(path) or str(path).startswith(("example:", "gym:")):
+        raise CertimdpError(
+            f"{path} is not a model file. To sample it, use `certimdp learn`. To solve its exact "
+            "model, if it has one, pass that to `certimdp.solve` in Python."
+        )
     names = column_names(column)
     return read_mdp(path, columns=names, reward_model=reward_model, sheet=sheet, encoding=encoding)

@@ -12,7 +12,9 @@ from certimdp.certificate.prove import form_of
 from certimdp.methods.method import Advice, Memory, Method, Task
 from certimdp.methods.papers import claims
 from certimdp.model.arrays import Floats, Ints
+from certimdp.model.criteria import Average, Discounted
 from certimdp.model.errors import CertimdpError
+from certimdp.model.problem import Problem
 from certimdp.samples.samples import Samples
 
 LEAST_GROWTH, MOST_GROWTH = 1.05, 4.0
@@ -38,6 +40,10 @@ class Interval(Method):
         support: object = self.support
         if isinstance(support, bool) or not isinstance(support, Integral) or int(support) < 1:
             raise CertimdpError(f"support must be a whole number from 1 up, not {support!r}.")
+
+    def need(self, task: Task, problem: Problem) -> int:
+        claims.require_served(task, "Interval", Discounted, Average)
+        return 0
 
     def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:
         self._check(samples)

@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import inf
-from typing import Any, ClassVar, Self
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -92,15 +93,17 @@ class Task:
             refuse_maximising(problem.costs, self.criterion.minimize)
         if problem.episodic and isinstance(self.criterion, Average):
             raise CertimdpError(
-                "Episodes end, so they have no long-run average reward. Use Total(), a horizon or "
-                "a discount, or make the simulator restart instead of terminating."
+                "Episodes end, so they have no long-run average reward. For what an episode earns, "
+                "use Total() (--total), a horizon or a discount. For the long run over many, make "
+                "the simulator restart instead of terminating."
             )
         endless = not (problem.episodic or problem.knowledge)
         if isinstance(self.criterion, Total) and endless and self.criterion.until is None:
             raise CertimdpError(
                 "Nothing ends this process, so no total can be proved. Say where it ends: with "
                 "Total(until=) (--until), or with episodic=True and a step that returns "
-                "terminated. For the total of a fixed number of steps, use FiniteHorizon(steps)."
+                "terminated. If it never ends, use Average() (--average), or FiniteHorizon(steps) "
+                "(--horizon) for the total of a fixed number of steps."
             )
 
 
@@ -114,6 +117,18 @@ def _require_criterion(criterion: object) -> None:
         )
 
 
+class Details:
+    """The base of whatever else a method reports. Each method has a dataclass of its own."""
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+
+class SavedDetails(SimpleNamespace, Details):
+    """Details from a saved result: the same attribute names, with JSON's lists and dicts."""
+
+
 @dataclass(frozen=True, eq=False)
 class Advice:
     """A method's answer to the samples so far.
@@ -124,7 +139,7 @@ class Advice:
         forecast: The total calls at which the method expects to end, if it can tell.
         memory: Arrays that the method wants back next round. They are checkpointed.
         stall: If more samples would not help, the reason and what to change.
-        details: A dataclass of whatever else the method reports, for `Result.details`.
+        details: Whatever else the method reports, for `Result.details`.
     """
 
     certificate: Certificate
@@ -132,7 +147,7 @@ class Advice:
     forecast: float | None = None
     memory: Memory = field(default_factory=dict)
     stall: str | None = None
-    details: Any = None
+    details: Details | None = None
 
 
 class Method(ABC):

@@ -47,7 +47,8 @@ class Discounted(Criterion):
         if not isinstance(gamma, Real) or not 0 <= float(gamma) <= MAX_DISCOUNT:
             raise CertimdpError(
                 f"The discount must be from 0 to 1 - 1e-9, not {gamma!r}. "
-                "For no discount, use the average or the total reward."
+                "For no discount, use Average() (--average) if the process never ends, Total() "
+                "(--total) if it does, or FiniteHorizon(steps) (--horizon) for a number of steps."
             )
         object.__setattr__(self, "gamma", float(gamma))
 
@@ -173,6 +174,3 @@ def _keep(criterion: Criterion, name: str) -> None:
     """Store what a generator yields, which it would do only once."""
     if isinstance(given := getattr(criterion, name), Iterator):
         object.__setattr__(criterion, name, list(given))
-
-
-Learnable = Discounted | Average

@@ -64,7 +64,8 @@ class Words:
 
 def words_of(criterion: Criterion, setting: Setting) -> Words:
     """The words for a resolved criterion."""
-    return WORDS[type(criterion)](criterion, setting)
+    kind = next(kind for kind in WORDS if isinstance(criterion, kind))
+    return WORDS[kind](criterion, setting)
 
 
 def payoff(criterion: Criterion) -> str:
@@ -104,7 +105,7 @@ def _total(criterion: Total, setting: Setting) -> Words:
     measure = f"the expected {heading}"
     paid, ends = _paying(criterion, setting)
     if stops.any():
-        measure += f" until {_one_of(stops, setting.space)}"
+        measure += f" up to {_one_of(stops, setting.space)}"
         ends = ends if setting.episodic else "Nothing else ends the process."
     (low, high), (least, most) = setting.reward_range, criterion.return_range or (-inf, inf)
     limits = min(least, 0.0) if low < 0 else 0.0, max(most, 0.0) if high > 0 else 0.0

@@ -120,7 +120,7 @@ def _draw_intervals(axes: Axes, places: Floats, shown: Floats, true: Floats, **l
     else:
         edges = views.runs(len(places), MANY_STATES)
         low, high = views.envelope(edges, *shown.T)
-        axes.stairs(high, edges - 0.5, baseline=low, fill=True, alpha=0.6, linewidth=1, **look)
+        axes.stairs(high, edges - 0.5, baseline=low, fill=True, alpha=0.5, linewidth=1, **look)
     for marker, endless in ("^", true == np.inf), ("v", true == -np.inf):
         if endless.any():
             axes.plot(across[endless], shown[endless], marker, color=look["color"], rasterized=True)

@@ -72,7 +72,7 @@ def guarantee(result: "Result") -> str:
     if not isfinite(loss):
         return (
             f"The samples set no limit on how much another policy {change} {own.measure}, "
-            f"{_origin(result)}. That proves nothing yet."
+            f"{_origin(result)}. That proves nothing yet about the loss."
         )
     bound = amount(own, loss, result.epsilon)
     claim = f"no other policy {change} {own.measure} by more than {bound}"

@@ -12,7 +12,7 @@ import numpy as np
 from certimdp import _seam
 from certimdp._files import replacing
 from certimdp.certificate.certificate import Certificate, at_start
-from certimdp.methods.method import Task
+from certimdp.methods.method import Details, Task
 from certimdp.model.criteria import Criterion
 from certimdp.model.policy import ByState, Policy
 from certimdp.samples.samples import Samples
@@ -64,7 +64,7 @@ class Result:
     message: str
     history: tuple[Round, ...] = ()
     method: str | None = None
-    details: Any = None
+    details: Details | None = None
 
     @property
     def criterion(self) -> Criterion:
@@ -190,7 +190,7 @@ class Result:
             return _seam.plot(self, panel, ax)
 
     def to_frame(self) -> "pd.DataFrame":
-        """A row per state: `state`, `action`, `value_low`, `value_high` and `calls`."""
+        """A row per state: `state`, `action`, `value_low`, `value_high`, `calls`, and more."""
         return _seam.frame_of(self)
 
     def _repr_html_(self) -> str:

@@ -7,14 +7,13 @@ from dataclasses import replace
 from itertools import count
 from os import PathLike
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from certimdp._files import replacing
 from certimdp.certificate.certificate import Certificate
-from certimdp.methods.method import Task
+from certimdp.methods.method import SavedDetails, Task
 from certimdp.model.errors import CertimdpError
 from certimdp.model.space import Space
 from certimdp.results.result import Result, Status
@@ -148,7 +147,7 @@ def _open(folder: Path) -> tuple[Result, dict[str, Any]]:
             str(claims["message"]),
             history,
             claims["method"],
-            SimpleNamespace(**details) if isinstance(details, dict) else details,
+            SavedDetails(**details) if isinstance(details, dict) else details,
         )
     return result, claims
 

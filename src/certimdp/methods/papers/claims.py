@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from certimdp.certificate.prove import prove
-from certimdp.methods.method import Advice, Memory, Task
+from certimdp.methods.method import Advice, Details, Memory, Task
 from certimdp.model.arrays import Floats, Ints
-from certimdp.model.criteria import Discounted
+from certimdp.model.criteria import Average, Discounted
 from certimdp.model.errors import CertimdpError
 from certimdp.model.problem import Problem
 from certimdp.samples.samples import Samples
@@ -19,7 +19,7 @@ SURPLUS = "some pairs had more samples than it asks for, in numbers that may dep
 
 
 @dataclass(frozen=True, eq=False)
-class Claim:
+class Claim(Details):
     """Whether the method's own theorem makes the policy epsilon-good, and why or why not.
 
     The result's `loss_bound` is proved from the counts, and holds either way.
@@ -52,6 +52,26 @@ def reward_unit(problem: Problem) -> float:
     return (high - low) or 1.0
 
 
+def require_served(task: Task, method: str, *criteria: type) -> None:
+    """Refuse a task unless it is to bound a loss under one of `criteria`."""
+    if task.precision is not None:
+        unfit = "stops by the loss alone, so it cannot aim at a precision"
+    elif not isinstance(task.criterion, criteria):
+        names = " and ".join(kind.__name__.lower() for kind in criteria)
+        unfit = f"is for {names} reward, not for {type(task.criterion).__name__}"
+    else:
+        return
+    other = ""
+    if task.precision is None and isinstance(task.criterion, Average):
+        other = (
+            f" {method} needs a discount, which a reduction gives it: Reduction(span=H, "
+            f"oracle={method}()), or --method reduction --span H --oracle NAME."
+        )
+    elif task.precision is None and isinstance(task.criterion, Discounted):
+        other = " With a discount, its oracle can also be used directly."
+    raise CertimdpError(f"{method} {unfit}. Use Adaptive(), the default, or Uniform().{other}")
+
+
 def epsilon_of(task: Task, method: str) -> float:
     """The task's epsilon, from which these methods work out their sample sizes."""
     if task.epsilon is None:
@@ -63,11 +83,8 @@ def epsilon_of(task: Task, method: str) -> float:
 
 def discount_of(task: Task, method: str) -> float:
     """The task's discount, for a method that needs one."""
-    if not isinstance(task.criterion, Discounted):
-        raise CertimdpError(
-            f"{method} needs a discount. For average reward, make it the oracle of a reduction: "
-            f"Reduction(span=H, oracle={method}()), or --method reduction --span H --oracle NAME."
-        )
+    require_served(task, method, Discounted)
+    assert isinstance(task.criterion, Discounted)
     return task.criterion.gamma
 
 

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field, replace
 from math import isfinite
 from numbers import Real
-from typing import Any
 
 from certimdp.certificate.prove import prove
-from certimdp.methods.method import Advice, Memory, Method, Task
+from certimdp.methods.method import Advice, Details, Memory, Method, Task
 from certimdp.methods.papers import claims
 from certimdp.methods.papers.perturbed import PerturbedPlanning
 from certimdp.model.criteria import MAX_DISCOUNT, Average, Discounted
@@ -22,7 +21,7 @@ class ReductionDetails(claims.Claim):
     discount: float
     discounted_epsilon: float
     discounted_loss_bound: float
-    oracle: Any
+    oracle: Details | None
 
 
 @dataclass(frozen=True)
@@ -80,10 +79,7 @@ class Reduction(Method):
 
     def discounted(self, task: Task, problem: Problem) -> Task:
         """The oracle's task. It covers every start, since the theorem needs them all."""
-        if not isinstance(task.criterion, Average):
-            raise CertimdpError(
-                "Reduction is for average reward. With a discount, use its oracle directly."
-            )
+        claims.require_served(task, "Reduction", Average)
         unit = claims.reward_unit(problem)
         span, epsilon = max(self.span, unit), min(claims.epsilon_of(task, "Reduction"), unit)
         gamma = 1 - epsilon / (12 * span)

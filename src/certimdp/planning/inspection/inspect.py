@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from certimdp.model.by_pair import ByPair
-from certimdp.model.criteria import Average, Discounted, Learnable
+from certimdp.model.criteria import Average, Discounted
 from certimdp.model.errors import CertimdpError, require_between
 from certimdp.model.mdp import MDP
 from certimdp.planning.criteria.question import UNTIMED
@@ -69,7 +69,9 @@ class Inspection:
         return float(worse.min()) if len(worse) else None
 
 
-def inspect(mdp: MDP, criterion: Learnable | None = None, *, effort: float = 1.0) -> Inspection:
+def inspect(
+    mdp: MDP, criterion: Discounted | Average | None = None, *, effort: float = 1.0
+) -> Inspection:
     """Measure a known model. The end of an episode counts as one more state.
 
     Args:
