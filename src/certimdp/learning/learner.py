@@ -24,6 +24,7 @@ from certimdp.samples.samples import Samples
 from certimdp.samples.tally import Tally
 from certimdp.simulation.checks.independence import Answers
 from certimdp.simulation.checks.simulator_checks import Check
+from certimdp.simulation.checks.steadiness import require_steady
 from certimdp.simulation.execution.streams import stream
 from certimdp.simulation.shocks.shocks import Shocks
 from certimdp.simulation.simulator import Simulator, whole
@@ -242,6 +243,7 @@ class Learner:
         answers = self._answers
         if counts is None or (counts == 1).all():
             answers = answers.extended(self.problem.space, pairs, successors, rewards)
+        require_steady(run.samples, [cells])
         run = run.after(cells, 1).merged()
         if self.folder is not None:
             self.folder.write(run)
@@ -269,6 +271,8 @@ class Learner:
         self._run = self._run.after(cells, batches)
 
     def end_batches(self) -> None:
+        if self._run.loose:
+            require_steady(self._run.samples, self._run.loose)
         self._run = self._run.merged()
 
     def tell_failure(self, owed: Owed) -> None:

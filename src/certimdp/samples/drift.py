@@ -1,27 +1,35 @@
-"""A test, from counts alone, that two logs are of one process. docs/logs.md has the proof."""
+"""A test, from counts alone, that two sets of samples are of one process. See docs/logs.md."""
 
 from math import log
 
 import numpy as np
 
 from certimdp.model.errors import CertimdpError
-from certimdp.model.naming.labels import MAX_LABELS
 from certimdp.model.problem import Problem
 from certimdp.model.rule import first_value
 from certimdp.samples.tally import Tally
 
-FALSE_ALARMS = 1e-5
-NEEDED = log(MAX_LABELS * (MAX_LABELS + 2) / FALSE_ALARMS)
+FALSE_ALARMS = 1e-9  # Of one comparison.
 MAX_ROWS = 1e12  # Past this at a pair, rounding would swamp the evidence.
 CANDIDATES = 100
 
 
 def refuse_drift(problem: Problem, first: Tally, second: Tally) -> None:
-    """Compare each pair's mean reward, and its chance of each successor."""
+    """Refuse to add samples whose outcomes clearly differ."""
+    if evidence := find_drift(problem, first, second):
+        raise CertimdpError(
+            f"These samples are not of one process. {evidence} If the outcomes drift over time, "
+            "keep the later log alone, or add what changed to the state."
+        )
+
+
+def find_drift(problem: Problem, first: Tally, second: Tally) -> str | None:
+    """The evidence, if any, that a pair's mean reward or its chance of a successor differs."""
     space, (low, high) = problem.space, problem.reward_range
     rule = problem.rule
     width = first_value(space) + len(rule.values) + 1 if rule else space.end + 2  # And the reward.
-    needed = log(rule.n_keys * (len(rule.values) + 1) / FALSE_ALARMS) if rule else NEEDED
+    possible = rule.n_keys * (len(rule.values) + 1) if rule else space.n_pairs * width
+    needed = log(possible / FALSE_ALARMS)
     keys = [
         np.append(cells.pairs * width + cells.successors, cells.pairs * width + width - 1)
         for cells in (first, second)
@@ -55,9 +63,8 @@ def refuse_drift(problem: Problem, first: Tally, second: Tally) -> None:
                 what = f"chance of the next state {space.states[successor]!r}"
             elif successor > space.end:
                 what, means = "mean reward", low + (high - low) * means
-            raise CertimdpError(
-                f"These samples are not of one process. {where}, the {what} is "
-                f"{means[0]:.3g} in {sizes[0, i]:,.0f} samples of the first, but {means[1]:.3g} in "
-                f"{sizes[1, i]:,.0f} of the second, which luck cannot explain. If the outcomes "
-                "drift over time, keep the later log alone, or add what changed to the state."
+            return (
+                f"{where}, the {what} is {means[0]:.3g} in {sizes[0, i]:,.0f} samples, but "
+                f"{means[1]:.3g} in the next {sizes[1, i]:,.0f}, which luck cannot explain."
             )
+    return None

@@ -90,8 +90,7 @@ class Samples:
         spans = joined(self.spans, other.spans)
         notes = tuple(dict.fromkeys(self.problem.notes + other.problem.notes))
         other = other.under(self.problem)
-        if any(source.startswith(("log ", "history ")) for source in self.sources | other.sources):
-            refuse_drift(self.problem, self.tally, other.tally)
+        refuse_drift(self.problem, self.tally, other.tally)
         return replace(
             self.add(other.tally),
             problem=replace(other.problem, notes=notes),

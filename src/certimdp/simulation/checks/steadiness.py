@@ -1,0 +1,38 @@
+"""A test that a round's outcomes are like the earlier ones. docs/logs.md has the proof.
+
+It fails if the run began from samples of another process, or if the calls of one batch or answer
+share their random numbers, and so differ as a block from the others.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from certimdp.samples.drift import find_drift
+from certimdp.samples.samples import Samples
+from certimdp.samples.tally import Tally
+from certimdp.simulation.checks.generators import UnsoundSimulator
+
+MAX_PAIRS = 256
+MIN_CALLS = 8  # Fewer, before or in the round, seldom give enough evidence.
+
+
+def require_steady(earlier: Samples, loose: Sequence[Tally]) -> None:
+    """Compare the `loose` cells with the `earlier` samples, at the pairs that have most of both."""
+    cells = Tally.join(loose)
+    sizes = np.minimum(earlier.counts, np.bincount(cells.pairs, cells.counts, len(earlier.counts)))
+    chosen = np.flatnonzero(sizes >= MIN_CALLS)
+    if not len(chosen):
+        return
+    tested = np.zeros(len(sizes), bool)
+    tested[chosen[np.argsort(-sizes[chosen], kind="stable")[:MAX_PAIRS]]] = True
+    old = earlier.tally.select(tested[earlier.tally.pairs])
+    new = Samples(earlier.problem).add(cells.select(tested[cells.pairs])).tally
+    if evidence := find_drift(earlier.problem, old, new):
+        raise UnsoundSimulator(
+            f"The new outcomes are not like the earlier ones, so they were not taken. {evidence} "
+            "If the run began from a log or other samples, those are of another process: leave "
+            "them out. If not, calls share random numbers or depend on earlier calls. Draw anew "
+            "for each: pass `size` to every draw of a batch step, and seed once for a request, "
+            "not for each of its calls. Then start a new run."
+        )
