@@ -49,6 +49,8 @@ class Certificate:
         proof: The name of the proof that it rests on. Files that name none rest on the default.
         best_bounds: Like `value_bounds`, on the best value that any policy has. The first format
             had none.
+        schedule: Over a finite horizon, the policy's choice at each step in each state, counted
+            from the state's first pair. `pairs` and the intervals are then those of the first step.
     """
 
     pairs: Ints
@@ -59,6 +61,11 @@ class Certificate:
     witness: Any
     proof: str = "ongoing-1"
     best_bounds: Floats | None = None
+    schedule: Ints | None = None
+
+    def plays(self, offsets: Ints) -> Ints:
+        """`pairs`, or with a schedule, a row like it for each step."""
+        return self.pairs if self.schedule is None else offsets[:-1] + self.schedule
 
 
 def at_start(by_state: Floats, start: Floats | None) -> Floats:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from certimdp.certificate.certificate import Certificate
 from certimdp.certificate.form import Form
+from certimdp.certificate.horizon.proof import HorizonEvidence, horizon_form
 from certimdp.certificate.objectives.ongoing import AverageReward, DiscountedReward, Ongoing
 from certimdp.certificate.proof import Evidence
 from certimdp.certificate.shocks.routes import shock_evidence
@@ -13,7 +14,14 @@ from certimdp.certificate.stationary import StationaryEvidence
 from certimdp.certificate.total.forms import reachability_form, total_form
 from certimdp.certificate.total.proof import TotalEvidence
 from certimdp.model.arrays import Floats, Ints
-from certimdp.model.criteria import Average, Criterion, Discounted, Reachability, Total
+from certimdp.model.criteria import (
+    Average,
+    Criterion,
+    Discounted,
+    FiniteHorizon,
+    Reachability,
+    Total,
+)
 from certimdp.samples.samples import Samples
 
 
@@ -31,6 +39,7 @@ class Route(NamedTuple):
 ROUTES: dict[type[Criterion], Route] = {
     Discounted: Route(partial(_ongoing_form, DiscountedReward), StationaryEvidence.of),
     Average: Route(partial(_ongoing_form, AverageReward), StationaryEvidence.of),
+    FiniteHorizon: Route(horizon_form, HorizonEvidence.of),
     Total: Route(total_form, TotalEvidence.of),
     Reachability: Route(reachability_form, TotalEvidence.of),
 }

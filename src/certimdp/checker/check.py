@@ -10,10 +10,17 @@ from collections.abc import Callable
 import numpy as np
 
 from certimdp.certificate.certificate import Certificate
-from certimdp.checker import ongoing, shocks, total
+from certimdp.checker import horizon, ongoing, shocks, total
 from certimdp.checker.bounds import Bounds
 from certimdp.model.arrays import Floats
-from certimdp.model.criteria import Average, Criterion, Discounted, Reachability, Total
+from certimdp.model.criteria import (
+    Average,
+    Criterion,
+    Discounted,
+    FiniteHorizon,
+    Reachability,
+    Total,
+)
 from certimdp.model.errors import CertimdpError
 from certimdp.samples.samples import Samples
 
@@ -23,6 +30,7 @@ AGREEMENT = 1e-7  # The part of a bound, or of an interval's width, by which two
 # Each proof's checker, and the criteria that it is a proof for.
 PROOFS: dict[str, tuple[Callable[..., Bounds], tuple[type, ...]]] = {
     "ongoing-1": (ongoing.recompute, (Discounted, Average)),
+    "horizon-1": (horizon.recompute, (FiniteHorizon,)),
     "total-1": (total.recompute, (Total, Reachability)),
     "shocks-ongoing-1": (shocks.ongoing, (Discounted, Average)),
 }
@@ -44,6 +52,8 @@ def check(
     recompute, criteria = PROOFS[certificate.proof]
     if not isinstance(criterion, criteria):
         raise CertimdpError(f"The proof {certificate.proof!r} says nothing of {criterion}.")
+    if certificate.schedule is not None and not isinstance(criterion, FiniteHorizon):
+        raise CertimdpError(f"The proof {certificate.proof!r} says nothing of a schedule.")
     if start is not None and not (start.min() >= 0 and abs(start.sum() - 1) < 1e-9):
         raise CertimdpError("The start probabilities are no distribution.")
     loss, values, best = recompute(samples, criterion, delta, start, certificate)

@@ -85,7 +85,9 @@ class Form:
         size = self.frequencies.room(abs(values)) + abs(values[self.state_of]) + 1
         return np.maximum(1e-14, 3e-16 * self.lengths) * size
 
-    def balls(self, split: Bools, delta: float, joint_share: float = 0.52) -> tuple[Balls, Balls]:
+    def balls(
+        self, split: Bools, delta: float, joint_share: float = 0.52, steps: int = 1
+    ) -> tuple[Balls, Balls]:
         """Each pair's true ball and its upper ball."""
         seen, size, nothing = self.seen, self.n_pairs, np.zeros(self.n_states)
 
@@ -110,7 +112,7 @@ class Form:
 
         split = split | self.pooled
         true = views(all_functions, size, (joint_share, 0.06), split)
-        upper = views(one_function, self.n_states, (0.25, 0.02), self.pooled)
+        upper = views(one_function, self.n_states * steps, (0.25, 0.02), self.pooled)
         return true, true.where(~split & (true.radius < upper.radius), upper)
 
     def budget(self, delta: float) -> float:

@@ -8,7 +8,7 @@ from certimdp.formats.tables.columns import Columns, Names
 from certimdp.formats.tables.table import Source, Table, read_table
 from certimdp.model.arrays import Floats, Ints, row_sums
 from certimdp.model.errors import CertimdpError
-from certimdp.model.policy import Policy, RandomisedPolicy
+from certimdp.model.policy import Policy, RandomisedPolicy, Schedule
 from certimdp.model.space import Space
 
 if TYPE_CHECKING:
@@ -30,28 +30,54 @@ def read_policy(
     """Read the columns `state` and `action`, for the states of a model, a simulator or samples.
 
     A randomised policy has a row for each action that it may play, and a column `probability`.
+    With a column `step`, which counts from 0, the result is a `Schedule`.
     """
     space = _space_of(space)
-    wanted = Columns(("state", "action"), ("probability",), columns or {})
+    wanted = Columns(("state", "action"), ("probability", "step"), columns or {})
     table = read_table(path, wanted, sheet=sheet, encoding=encoding)
     pairs = table.pairs(space)
     states = space.state_of[pairs]
-    chosen = np.full(space.n_states, -1)
-    chosen[states] = pairs
-    if "probability" not in table and (differs := chosen[states] != pairs).any():
+    steps = _steps(table, space.n_states)
+    chosen, timed = np.full((steps.max() + 1, space.n_states), -1), bool(steps.any())
+    chosen[steps, states] = pairs
+    if "probability" not in table and (differs := chosen[steps, states] != pairs).any():
         row = int(differs.argmax())
-        again = int(np.flatnonzero(states == states[row])[-1])
+        again = int(np.flatnonzero((states == states[row]) & (steps == steps[row]))[-1])
         raise table.error(
             again,
             f"state {table.cell('state', row)!r} already has another action, in "
-            f"{table.place(row)}. Give each state one action, or add a column `probability`.",
+            f"{table.place(row)}. Give each state one action"
+            + (" at each step." if timed else ", or add a column `probability` or `step`."),
         )
-    if len(missing := np.flatnonzero(chosen < 0)):
+    step = int((chosen < 0).any(axis=1).argmax())
+    if len(missing := np.flatnonzero(chosen[step] < 0)):
+        when = f" at step {step}, counting from 0" * timed
         raise CertimdpError(
-            f"{table.name} has no action for state {space.states[missing[0]]!r} "
+            f"{table.name} has no action for state {space.states[missing[0]]!r}{when} "
             f"({len(missing):,} of {space.n_states:,} states lack one). Add a row for each."
         )
-    return _randomised(table, space, pairs) if "probability" in table else Policy(space, chosen)
+    if timed:
+        return Schedule(space, chosen - space.offsets[:-1])
+    return _randomised(table, space, pairs) if "probability" in table else Policy(space, chosen[0])
+
+
+def _steps(table: Table, n_states: int) -> Ints:
+    """The step of each row. A policy with one row for each state has none, whatever its columns."""
+    if "step" not in table or len(table) <= n_states:
+        return np.zeros(len(table), np.intp)
+    steps = table.numbers("step")
+    wrong = (steps < 0) | (steps % 1 != 0) | (steps > 2 * len(table) / n_states)
+    if wrong.any():
+        raise table.error(
+            int(wrong.argmax()),
+            "the steps must run 0, 1, 2 and so on, each with a row for every state.",
+        )
+    if "probability" in table and steps.any():
+        raise CertimdpError(
+            f"{table.name} has both steps and probabilities. A policy that changes with time needs "
+            "one action for each step and state."
+        )
+    return steps.astype(np.intp)
 
 
 def _randomised(table: Table, space: Space, pairs: Ints) -> Policy | RandomisedPolicy:

@@ -6,9 +6,9 @@ from typing import Any
 from certimdp.certificate.prove import evidence_of
 from certimdp.methods.method import Task
 from certimdp.methods.stalls import in_words
-from certimdp.model.criteria import Criterion
+from certimdp.model.criteria import Criterion, FiniteHorizon
 from certimdp.model.errors import CertimdpError
-from certimdp.model.policy import policy_pairs
+from certimdp.model.policy import policy_plays
 from certimdp.results.result import Result, Round, Status
 from certimdp.samples.samples import Samples
 
@@ -31,7 +31,7 @@ def certify(
         delta: The chance that the bound is wrong.
         epsilon: The loss that would be good enough. It decides `certified`.
         precision: The width of `best_bounds` that would be good enough. So does this.
-        policy: A mapping from each state to its action.
+        policy: A mapping from each state to its action, or over a finite horizon a `Schedule`.
         start: A state, or a mapping from states to probabilities, at which to measure the loss.
             By default it is the worst over all states.
     """
@@ -46,7 +46,8 @@ def certify(
     if policy is None:
         proof = evidence.likely().or_safer(epsilon)
     else:
-        proof = evidence.about(policy_pairs(samples.space, policy))
+        steps = criterion.steps if isinstance(criterion, FiniteHorizon) else None
+        proof = evidence.about(policy_plays(samples.space, policy, steps))
     certificate = proof.certificate
     history, aim = (Round.of(task, samples.calls, certificate),), task.aim(certificate)
     if task.certifies(certificate):

@@ -12,13 +12,16 @@ from numpy.typing import NDArray
 
 from certimdp.certificate.certificate import Certificate, at_start
 from certimdp.model.arrays import Floats, Ints
-from certimdp.model.criteria import Average, Criterion, Reachability, Total
+from certimdp.model.criteria import Average, Criterion, FiniteHorizon, Reachability, Total
 from certimdp.model.errors import CertimdpError, refuse_maximising, require_between
 from certimdp.model.policy import start_weights
 from certimdp.model.problem import Problem
+from certimdp.model.space import Space
 from certimdp.samples.samples import Samples
 
 Memory = Mapping[str, NDArray[Any]]
+
+MAX_STEPS, MAX_DECISIONS, MAX_RETURNS = 10**4, 10**7, 10**8  # Of a finite horizon.
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,8 @@ class Task:
                 "use Total() (--total), a horizon or a discount. For the long run over many, make "
                 "the simulator restart instead of terminating."
             )
+        if isinstance(self.criterion, FiniteHorizon):
+            _require_practical(problem.space, self.criterion.steps)
         endless = not (problem.episodic or problem.knowledge)
         if isinstance(self.criterion, Total) and endless and self.criterion.until is None:
             raise CertimdpError(
@@ -105,6 +110,18 @@ class Task:
                 "terminated. If it never ends, use Average() (--average), or FiniteHorizon(steps) "
                 "(--horizon) for the total of a fixed number of steps."
             )
+
+
+def _require_practical(space: Space, steps: int) -> None:
+    """Refuse a horizon whose schedule would be too large to hold, or too slow to bound."""
+    if steps > (
+        most := min(MAX_STEPS, MAX_DECISIONS // space.n_states, MAX_RETURNS // space.n_pairs)
+    ):
+        raise CertimdpError(
+            f"From samples, the horizon of this problem can be at most {most:,} steps, not "
+            f"{steps:,}. The limits are {MAX_STEPS:,} steps, {MAX_DECISIONS:,} steps times states "
+            f"and {MAX_RETURNS:,} steps times pairs. For so long a run, use Average or Discounted."
+        )
 
 
 def _require_criterion(criterion: object) -> None:

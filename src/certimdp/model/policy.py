@@ -123,6 +123,22 @@ def policy_pairs(space: Space, policy: Mapping[Any, Any]) -> Ints:
     return pairs
 
 
+def policy_plays(space: Space, policy: Mapping[Any, Any], steps: int | None) -> Ints:
+    """Like `policy_pairs`, but for a `Schedule` a row for each of `steps`, if there are such."""
+    if not isinstance(policy, Schedule):
+        return policy_pairs(space, policy)
+    if steps is None:
+        if (policy.choices != policy.choices[0]).any():
+            raise CertimdpError(
+                "This policy changes with time, so it needs FiniteHorizon (--horizon). To play "
+                "one step's actions for ever, give policy.at(step)."
+            )
+        return policy_pairs(space, policy)
+    if len(policy.choices) < steps:
+        raise CertimdpError(f"The policy covers {len(policy.choices)} steps, not {steps}.")
+    return np.array([policy_pairs(space, policy.at(step)) for step in range(steps)])
+
+
 def start_weights(space: Space, start: object) -> Floats | None:
     """A start state, or a mapping from states to probabilities, as a vector. None stays None."""
     if start is None:

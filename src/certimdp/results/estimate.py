@@ -7,6 +7,8 @@ from scipy import sparse
 
 from certimdp.certificate.certificate import at_start
 from certimdp.certificate.form import Form
+from certimdp.certificate.horizon.proof import HorizonProof
+from certimdp.certificate.horizon.schedules import values_of
 from certimdp.certificate.proof import Proof
 from certimdp.certificate.shocks.proof import ShockProof
 from certimdp.certificate.stationary import StationaryProof
@@ -49,6 +51,16 @@ def _stationary(proof: StationaryProof, rng: np.random.Generator) -> Floats:
     gaps[best.pairs == pairs] = 0
     lost = solve_relative(matrix[pairs], gaps, np.arange(len(pairs) + 1), gamma, tolerance)
     return form.objective.worth(lost.values, lost.gain)[: form.n_listed]
+
+
+@drawn_losses.register
+def _horizon(proof: HorizonProof, rng: np.random.Generator) -> Floats:
+    form, (matrix, rewards) = proof.form, _drawn_model(proof.form, rng)
+
+    def returns_on(values: Floats) -> Floats:
+        return rewards + form.gamma * (matrix @ values)
+
+    return (values_of(form, returns_on) - values_of(form, returns_on, proof.plays))[: form.n_listed]
 
 
 @drawn_losses.register

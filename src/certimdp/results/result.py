@@ -14,7 +14,7 @@ from certimdp._files import replacing
 from certimdp.certificate.certificate import Certificate, at_start
 from certimdp.methods.method import Details, Task
 from certimdp.model.criteria import Criterion
-from certimdp.model.policy import ByState, Policy
+from certimdp.model.policy import ByState, Policy, Schedule
 from certimdp.samples.samples import Samples
 
 if TYPE_CHECKING:
@@ -84,7 +84,9 @@ class Result:
 
     @property
     def policy(self) -> Policy:
-        """The action for each state."""
+        """The action for each state. Over a finite horizon, `at(t)` gives those of step t."""
+        if (schedule := self.certificate.schedule) is not None:
+            return Schedule(self.samples.space, schedule)
         return Policy(self.samples.space, self.certificate.pairs)
 
     @property
@@ -148,7 +150,7 @@ class Result:
         from certimdp.certificate.prove import evidence_of
 
         evidence = evidence_of(self.samples, self.criterion, self.delta, self.task.start)
-        return evidence.about(self.certificate.pairs)
+        return evidence.about(self.certificate.plays(self.samples.space.offsets))
 
     @property
     def start(self) -> dict[Any, float] | None:

@@ -1,6 +1,8 @@
 """policy.csv: the part of a saved result that people open, and act on."""
 
 import csv
+from functools import cache
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -14,40 +16,52 @@ from certimdp.model.space import Space
 from certimdp.storage.archives import reading
 
 HEADER = ["state", "action", "value_low", "value_high"]
+_BLANKS = repeat(""), repeat("")
 
 
 def write_policy(path: Path, space: Space, certificate: Certificate) -> None:
-    """A row per state. The intervals keep every digit."""
-    actions = to_cells(space.actions)
-    chosen = [actions[i] for i in space.action_ids[certificate.pairs].tolist()]
-    low, high = (certificate.value_bounds + 0.0).T.tolist()
-    rows = zip(to_cells(space.states), chosen, low, high, strict=True)
+    """A row per state, and with a schedule per step. The intervals keep every digit."""
+    states, actions = to_cells(space.states), np.array(to_cells(space.actions), object)
+    timed, bounds = certificate.schedule is not None, (certificate.value_bounds + 0.0).T.tolist()
     with (
         replacing(path) as draft,
         draft.open("x", newline="", encoding="utf-8", errors="surrogatepass") as file,
     ):
-        csv.writer(file).writerows([HEADER, *rows])
+        writer = csv.writer(file)
+        writer.writerow(["step"] * timed + HEADER)
+        for step, pairs in enumerate(np.atleast_2d(certificate.plays(space.offsets))):
+            columns = states, actions[space.action_ids[pairs]], *(bounds if step == 0 else _BLANKS)
+            writer.writerows(zip(*[repeat(step)] * timed, *columns, strict=False))
 
 
-def read_intervals(path: Path, space: Space, pairs: Ints) -> Floats:
-    """The value intervals in the file, provided that its policy is the one that plays `pairs`."""
-    states, actions = Matcher(space.states), Matcher(space.actions)
-    bounds, listed = np.empty((space.n_states, 2)), np.zeros(space.n_states, bool)
+def read_intervals(path: Path, space: Space, plays: Ints) -> Floats:
+    """The value intervals in the file, provided that its policy is the one that has `plays`."""
+    states, actions = cache(Matcher(space.states).find), cache(Matcher(space.actions).find)
+    timed, plays = plays.ndim > 1, np.atleast_2d(plays)
+    header, steps = ["step"] * timed + HEADER, {str(step): step for step in range(len(plays))}
+    bounds, listed = np.empty((space.n_states, 2)), np.zeros(plays.shape, bool)
     with reading(path), path.open(newline="", encoding="utf-8-sig", errors="surrogatepass") as file:
-        expected = space.action_ids[pairs].tolist()
-        rows = csv.reader(file)
-        if next(rows, None) != HEADER:
-            raise CertimdpError(f"The first line must be {','.join(HEADER)}, as it was saved.")
-        for state, action, low, high in filter(None, rows):
-            line, number = f"Line {rows.line_num}", states.find(state)
-            if number is None or listed[number]:
+        expected, rows = space.action_ids[plays], csv.reader(file)
+        if next(rows, None) != header:
+            raise CertimdpError(f"The first line must be {','.join(header)}, as it was saved.")
+        for row in filter(None, rows):
+            step, (state, action, low, high) = steps.get(row[0]) if timed else 0, row[timed:]
+            line, number = f"Line {rows.line_num}", states(state)
+            if step is None or (step and (low or high)):
+                raise CertimdpError(f"{line} has no step of the horizon, or values after step 0.")
+            if number is None or listed[step, number]:
                 raise CertimdpError(f"{line} is for {state!r}, which is no state or comes twice.")
-            if actions.find(action) != expected[number]:
+            if actions(action) != expected[step, number]:
                 raise CertimdpError(
                     f"{line} plays {action!r}, but the certificate is for the policy that plays "
-                    f"{space.describe(pairs[number])}. To certify another policy, use `certify`."
+                    f"{space.describe(plays[step, number])}. To certify another policy, use "
+                    "`certify`."
                 )
-            bounds[number], listed[number] = (float(low), float(high)), True
+            listed[step, number] = True
+            if step == 0:
+                bounds[number] = float(low), float(high)
         if not listed.all():
-            raise CertimdpError(f"There is no line for state {space.states[listed.argmin()]!r}.")
+            step, number = divmod(int(listed.argmin()), space.n_states)
+            when = f" at step {step}" * timed
+            raise CertimdpError(f"There is no line for state {space.states[number]!r}{when}.")
     return bounds

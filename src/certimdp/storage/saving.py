@@ -88,7 +88,8 @@ def _as_stated(folder: Path) -> Result:
                 f"{folder / CLAIMS} gives {name} as {claims.get(name)}, "
                 f"but by the rest of the folder it is {getattr(result, name)}."
             )
-    bounds = read_intervals(folder / POLICY, result.samples.space, result.certificate.pairs)
+    space = result.samples.space
+    bounds = read_intervals(folder / POLICY, space, result.certificate.plays(space.offsets))
     low, high = result.certificate.value_bounds.T  # What `load` gives must hold as well.
     bounds = np.c_[np.maximum(bounds[:, 0], low), np.minimum(bounds[:, 1], high)]
     return replace(result, certificate=replace(result.certificate, value_bounds=bounds))
@@ -133,8 +134,8 @@ def _open(folder: Path) -> tuple[Result, dict[str, Any]]:
     with reading(folder / WITNESS):
         space, size = samples.space, samples.space.n_states
         shapes = certificate.value_bounds.shape, certificate.doubt.shape
-        owners = space.state_of[certificate.pairs]
-        if shapes != ((size, 2), (space.n_pairs,)) or not np.array_equal(owners, np.arange(size)):
+        owners = space.state_of[np.vstack((certificate.pairs, certificate.plays(space.offsets)))]
+        if shapes != ((size, 2), (space.n_pairs,)) or (owners != np.arange(size)).any():
             raise CertimdpError(f"This is no certificate for the problem in {COUNTS}.")
     with reading(folder / CLAIMS):
         history = tuple(put_together("Round", _numbers(x), RECORDS) for x in claims["history"])
@@ -203,7 +204,8 @@ def _make_room(folder: Path, result: Result, space: Space) -> None:
 
 def _shown(result: Result) -> tuple[Any, ...]:
     """What a report shows, beside the counts."""
-    return _claims(result), result.certificate.pairs.tolist(), result.assumptions
+    plays = result.certificate.plays(result.samples.space.offsets)
+    return _claims(result), plays.tolist(), result.assumptions
 
 
 def _covers(later: Samples, earlier: Samples) -> bool:

@@ -51,7 +51,7 @@ RECORDS: Schema = {
     "Batches": (Batches, "indptr pairs sizes names"),
     "Certificate": (
         Certificate,
-        "pairs loss_bound value_bounds doubt cut_off witness proof best_bounds",
+        "pairs loss_bound value_bounds doubt cut_off witness proof best_bounds schedule",
     ),
     "Witness": (Witness, "split upper lower policy_upper errors regret gates"),
     "MovingWitness": (MovingWitness, "keys directions upper lower policy_upper"),

@@ -2,6 +2,7 @@
 
 from functools import partial, singledispatch
 
+from certimdp.certificate.horizon.proof import HorizonProof
 from certimdp.certificate.proof import Proof
 from certimdp.certificate.shocks.proof import ShockProof
 from certimdp.certificate.stationary import StationaryProof
@@ -9,6 +10,7 @@ from certimdp.certificate.total.proof import TotalProof
 from certimdp.methods.adaptive import descent, primal_dual
 from certimdp.methods.adaptive.allocation import Planner
 from certimdp.methods.adaptive.draws import plan_draws
+from certimdp.methods.adaptive.projected_horizon import ProjectedHorizonBracket
 from certimdp.methods.adaptive.projected_totals import (
     ProjectedTotalAdvantage,
     ProjectedTotalBracket,
@@ -36,6 +38,12 @@ def _total(proof: TotalProof, on_values: bool) -> dict[str, Planner]:
     if proof.deviations is not None and not on_values:
         advantages = ProjectedAdvantage(proof, proof.deviations)
         ways["advantage"] = ProjectedTotalAdvantage(proof, advantages)
+    return {name: partial(descent.improve, way) for name, way in ways.items()}
+
+
+@planners_of.register
+def _horizon(proof: HorizonProof, on_values: bool) -> dict[str, Planner]:
+    ways: dict[str, descent.Sloped] = {"bracket": ProjectedHorizonBracket(proof)}
     return {name: partial(descent.improve, way) for name, way in ways.items()}
 
 

@@ -1,0 +1,1 @@
+"""A fixed number of steps, which share their counts. See docs/proofs/horizon.md."""

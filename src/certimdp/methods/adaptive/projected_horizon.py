@@ -1,0 +1,74 @@
+"""What the bounds over a finite horizon would be after more calls."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certimdp.certificate.certificate import at_start
+from certimdp.certificate.form import Form
+from certimdp.certificate.horizon.proof import HorizonProof
+from certimdp.certificate.horizon.schedules import horizon_of
+from certimdp.certificate.sets.balls import Balls
+from certimdp.methods.adaptive.descent import where_widest
+from certimdp.methods.adaptive.horizon_kernels import Flat, rough_ceilings, rough_flow
+from certimdp.methods.adaptive.projections import ProjectedBalls
+from certimdp.model.arrays import Floats, Ints
+
+
+class Induction:
+    """The ceiling of every policy, or of the one that has `plays`, with a `bonus` at each use."""
+
+    def __init__(
+        self,
+        form: Form,
+        balls: Balls,
+        terminal: Floats,
+        plays: Ints | None = None,
+        bonus: Floats | None = None,
+    ) -> None:
+        offsets = form.offsets if plays is None else np.arange(form.n_states + 1)
+        shape = horizon_of(form).steps, int(offsets[-1])
+        pairs = _rows(np.arange(shape[1]) if plays is None else plays, shape)
+        self.shape, self.gamma = shape, form.gamma
+        self.stages = Flat.of(balls), offsets, pairs, _rows(bonus, shape)
+        self.values = rough_ceilings(*self.stages, self.gamma, terminal)
+
+    def flow(self, start: Floats, noise: Floats | None = None) -> tuple[Floats, Floats]:
+        """The pressure through the balls; and given the bonus's slopes, the uses at each step."""
+        uses = np.zeros((1, self.shape[1]) if noise is None else self.shape)
+        slopes = _rows(noise, self.shape)
+        return rough_flow(*self.stages, slopes, self.gamma, self.values, start, uses), uses
+
+
+def _rows(array: NDArray[Any] | None, shape: tuple[int, int]) -> NDArray[Any]:
+    """A row for each step, with no copy. All have one type to a kernel, so it compiles once."""
+    rows = np.broadcast_to(0.0 if array is None else array, shape)
+    return rows if not rows.flags.c_contiguous else np.repeat(rows, 2, axis=1)[:, ::2]
+
+
+@dataclass(frozen=True, eq=False)
+class ProjectedHorizonBracket:
+    """Nothing is carried from one projection to the next, so `rise` is only the widths."""
+
+    proof: HorizonProof
+
+    @property
+    def form(self) -> Form:
+        return self.proof.form
+
+    @cached_property
+    def projections(self) -> list[ProjectedBalls]:
+        confidence = self.proof.evidence.confidence
+        return [ProjectedBalls.of(confidence, x) for x in (confidence.upper, confidence.true)]
+
+    def at(self, calls: Floats, rise: Floats | None) -> tuple[float, Floats, Floats]:
+        form, terminal, start = self.form, horizon_of(self.form).terminal, self.proof.evidence.start
+        upper, true = (projection.at(calls) for projection in self.projections)
+        up = Induction(form, upper, terminal)
+        down = Induction(form, true.negated(), -terminal, self.proof.plays)
+        widths = up.values[0] + down.values[0]
+        weights = where_widest(widths, start)
+        return float(at_start(widths, start)), up.flow(weights)[0] + down.flow(weights)[0], widths
