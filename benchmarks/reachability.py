@@ -154,6 +154,9 @@ def main(words):
                 times[method] = min(seconds, LIMIT)
                 if reference is not None and np.abs(values - reference).max() > 3 * TOLERANCE:
                     print(f"Storm's {method} differs by {np.abs(values - reference).max():.2g}.")
+                    if method == "default":
+                        sys.exit(f"The answers differ on {name}.")
+                    del times[method]
             best = min(times, key=times.get)
             leads.append((times["default"] / own, times[best] / own))
             print(
