@@ -1,0 +1,41 @@
+"""One tiny process as each kind of source. From 0, `a` leads to 1 with chance 3/4, and `b` 1/4."""
+
+import certimdp as cm
+
+SPACE = {"states": range(3), "actions": ["a", "b"]}
+
+
+def rule(state, action, die):
+    after = 0 if state else 1 if die < {"a": 3, "b": 1}[action] else 2
+    return after, float(after == 1)
+
+
+def ending_rule(state, action, die):
+    return *rule(state, action, die), state > 0
+
+
+def step(state, action, rng):
+    return rule(state, action, rng.integers(4))
+
+
+def ending_step(state, action, rng):
+    return ending_rule(state, action, rng.integers(4))
+
+
+def move(state, action, rng):
+    return step(state, action, rng)[0]
+
+
+def roll(rng):
+    return int(rng.integers(4))
+
+
+def model(rule=rule):
+    outcomes = [(s, a, rule(s, a, die)) for s in range(3) for a in "ab" for die in range(4)]
+    return cm.MDP.from_rows((s, a, after, 0.25, *rest) for s, a, (after, *rest) in outcomes)
+
+
+simulator = cm.Simulator(step, **SPACE, reward_range=(0, 1))
+episodic = cm.Simulator(ending_step, **SPACE, reward_range=(0, 1), episodic=True)
+shocks = cm.Shocks(rule, values=range(4), **SPACE)
+drawn = shocks.simulator(roll)

@@ -1,0 +1,144 @@
+"""Every cell of the table in docs/combinations.md, from the question to the report.
+
+A new source, criterion or claim is one line here, and its row or column there.
+"""
+
+import json
+import re
+from io import StringIO
+from pathlib import Path
+
+import fork
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import certimdp as cm
+from certimdp.cli.app import app
+from certimdp.model.problem import Problem
+from certimdp.report import page
+
+LEARN, SPACE = f"learn --seed 0 --out run '{fork.__file__}'", "--states 0..2 --actions a,b"
+# What Python is given, how the command begins, and the true model.
+SOURCES = {
+    "A simulator": (lambda: fork.simulator, f"{LEARN}:simulator", fork.model),
+    "An episodic simulator": (
+        lambda: fork.episodic,
+        f"{LEARN}:episodic",
+        lambda: fork.model(fork.ending_rule),
+    ),
+    "A model as a simulator": (lambda: fork.model().simulator(), f"{LEARN}:model", fork.model),
+    "Ask and tell": (
+        lambda: fork.simulator.problem,
+        f"ask run --seed 0 {SPACE} --reward-range 0 1",
+        fork.model,
+    ),
+    "A log": (
+        lambda: cm.read_samples(log(), reward_range=(0, 1)),
+        "certify log.csv --out run --reward-range 0 1",
+        fork.model,
+    ),
+    "Draws of a shock": (lambda: fork.drawn, f"{LEARN}:drawn", fork.model),
+}
+CRITERIA = {
+    "Discounted": (cm.Discounted(0.2), "--discount 0.2"),
+    "Average": (cm.Average(), "--average"),
+    "Total": (cm.Total(until=[1, 2]), "--total --until '1 | 2'"),
+    "Reachability": (cm.Reachability(1, avoid=2), "--reach 1 --avoid 2"),
+}
+CLAIMS = {
+    "epsilon": ({"epsilon": 0.4}, "--epsilon 0.4"),
+    "precision": ({"precision": 0.4}, "--precision 0.4"),
+}
+
+
+def table():
+    text = (Path(__file__).parents[1] / "docs" / "combinations.md").read_text("utf-8")
+    text = re.sub(r"\]\(.*?\)|[\[`]", "", text)
+    header, _, *rows = (re.split(r" *\| *", x)[1:-1] for x in text.splitlines() if x[:1] == "|")
+    return {
+        (source, criterion): set(re.findall(r"\w+", cell))
+        for source, *cells in rows
+        for criterion, cell in zip(header[1:], cells, strict=True)
+    }
+
+
+TABLE = table()
+
+
+def log():
+    rng = np.random.default_rng(0)
+    rows = [(s, a, *fork.step(s, a, rng)) for _ in range(400) for s in range(3) for a in "ab"]
+    frame = pd.DataFrame(rows, columns=["state", "action", "next_state", "reward"])
+    frame.to_csv("log.csv", index=False)
+    return "log.csv"
+
+
+def outcomes(state, action, calls, seed):
+    rng = np.random.default_rng(seed)
+    return [fork.step(state, action, rng) for _ in range(calls)]
+
+
+def in_python(source, criterion, claim):
+    if isinstance(source, cm.Samples):
+        return cm.certify(source, criterion, start=0, **claim)
+    if not isinstance(source, Problem):
+        return cm.learn(source, criterion, start=0, seed=0, **claim)
+    learner = cm.Learner(source, criterion, start=0, seed=0, **claim)
+    while not learner.done:
+        for x in learner.ask():
+            learner.tell(x, outcomes(x.state, x.action, x.calls, x.seed))
+    return learner.result()
+
+
+def command(line):
+    """After `ask`, it goes on to answer every request."""
+    done = CliRunner().invoke(app, line)
+    while line.startswith("ask") and done.stdout.count("\n") > 1:
+        asked = pd.read_csv(StringIO(done.stdout)).itertuples(index=False)
+        rows = [(id, *outcome) for id, *request in asked for outcome in outcomes(*request)]
+        pd.DataFrame(rows, columns=["id", "next_state", "reward"]).to_csv("told.csv", index=False)
+        assert command("tell run told.csv").exit_code == 0
+        done = CliRunner().invoke(app, "ask run")
+    return done
+
+
+def test_the_table_has_every_source_and_criterion():
+    assert set(TABLE) == {(source, criterion) for source in SOURCES for criterion in CRITERIA}
+    assert set().union(*TABLE.values()) == set(CLAIMS)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("claim", CLAIMS)
+@pytest.mark.parametrize(("source", "objective"), TABLE)
+def test_a_combination_works_or_is_refused(source, objective, claim, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if (source, claim) != ("A simulator", "precision"):  # Drawing is slow, and needs no source.
+        monkeypatch.setattr(page, "_picture", lambda *_: "")
+    (make, begins, model), (criterion, flags) = SOURCES[source], CRITERIA[objective]
+    given, (aim, aim_flags) = make(), CLAIMS[claim]
+    done = command(f"{begins} {flags} {aim_flags} --start 0")
+    if claim not in TABLE[source, objective]:
+        with pytest.raises(cm.CertimdpError, match=f"(?i){objective}|{claim}"):
+            in_python(given, criterion, aim)
+        assert (done.exit_code, done.stdout) == (2, "")
+        assert re.search(f"(?i){objective}|{claim}", done.stderr)
+        return
+
+    result = in_python(given, criterion, aim)
+    best = cm.solve(model(), criterion).values[0]
+    own = cm.evaluate(model(), result.policy, criterion).values[0]
+    assert result.certified
+    assert best - own <= result.loss_bound + 1e-9
+    assert result.best_bounds[0][0] <= best <= result.best_bounds[0][1]
+    assert result.start_bounds[0] <= own <= result.start_bounds[1]
+    result.save("python")
+    assert cm.verify("python").best_bounds == result.best_bounds
+
+    assert done.exit_code == 0, done.stderr
+    checked = json.loads(command("verify run --json").stdout)
+    assert (checked["certified"], checked["calls"]) == (True, result.calls)
+    assert checked["best_bounds"]["0"] == pytest.approx(result.best_bounds[0])
+    assert command("report run").exit_code == 0
+    assert f"within {claim} 0.4" in Path("run/report.html").read_text("utf-8")
