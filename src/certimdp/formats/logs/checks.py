@@ -1,4 +1,4 @@
-"""What a log's own rows can show to be wrong with it: memory, drift, and a hidden order."""
+"""What a log's own rows can show to be wrong with it: copies, memory, drift and disorder."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,8 +6,10 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from certimdp.formats.logs.copies import FALSE_COPIES, find_copy
 from certimdp.formats.logs.links import unchanged
 from certimdp.formats.logs.order import Order
 from certimdp.formats.logs.rows import Rows
@@ -22,12 +24,13 @@ from certimdp.samples.markov import FALSE_ALARMS, Column, Dependence, find_depen
 
 TESTS = 4 * 5  # Kinds of outcome times kinds of cause, of which a log may have only some.
 MAX_UNUSED = 20
+START = "start-of-episode flag"
 
 
 def check_markov(
     order: Order, rows: Rows, space: Space, states: Ints, pairs: Ints, successors: Ints
 ) -> None:
-    """Refuse a log in which a pair's outcomes drift, or depend on the step before."""
+    """Refuse a log in which rows were copied, or outcomes drift or depend on the step before."""
     log, rewards = order.log, order.log.numbers("reward", needed=False)
     in_time, previous = _history(order, rows, states, successors)
     state_ranks, state_labels = _ranked(space.states)
@@ -35,6 +38,16 @@ def check_markov(
 
     def filed(at: Ints) -> Ints:
         return at if isinstance(in_time, slice) else in_time[at]
+
+    known = pairs if rows.complete.all() else np.where(rows.complete, pairs, -1)
+    if copy := find_copy(known[in_time], successors[in_time], rewards[in_time]):
+        first, again = filed(np.array(copy[:2])).tolist()
+        raise log.error(
+            again,
+            f"{copy[2]:,} or more rows from here on repeat those from {log.place(first)}, which "
+            "luck cannot explain. Rows that were pasted twice, or runs that share a seed, make a "
+            "false certificate. Keep one copy.",
+        )
 
     def own(values: Callable[[Ints], NDArray[Any]], known: Bools) -> Column:
         return lambda at: np.where(known[filed(at)], values(filed(at)), np.nan)
@@ -60,9 +73,15 @@ def check_markov(
         before["previous reward"] = earlier(rewards.__getitem__)
     if order.key == "step" and order.keys is not None and "episode" in log:
         before["step"] = own(order.keys.__getitem__, rows.acted)
+    elif previous is not None and (rows.terminated | rows.truncated).any():
+        before[START] = own(lambda row: previous(row) < 0, rows.acted)
     acted = (pairs if rows.acted.all() else np.where(rows.acted, pairs, -1))[in_time]
     share = len(outcomes) * (len(before) + 1) / TESTS
-    if found := find_dependence(acted, outcomes, before, false_alarms=FALSE_ALARMS * share):
+    unordered = order.key is None and "next_state" in log  # It may be read either way up.
+    rate = (FALSE_ALARMS - FALSE_COPIES) * share / (1 + unordered)
+    if found := find_dependence(acted, outcomes, before, false_alarms=rate):
+        if unordered and _grouped(states, pairs, successors, rewards):
+            return
         at = filed(np.flatnonzero((acted == found.pair) & rows.complete[in_time]))
         labels = dict.fromkeys(("next state", "previous state"), state_labels)
         place = log.place(int(filed(np.array([found.row]))[0]))
@@ -73,12 +92,33 @@ def check_markov(
         )
 
 
+def _grouped(states: Ints, pairs: Ints, successors: Ints, rewards: Floats) -> bool:
+    """Whether the rows are filed by pair and then by outcome, so that their order says nothing."""
+
+    def runs(*columns: NDArray[Any]) -> float:
+        """How many runs of like rows there are, or inf if like rows lie apart."""
+        starts = np.append(True, ~np.logical_and.reduce(list(map(unchanged, columns))))
+        heads = pd.DataFrame({i: column[starts] for i, column in enumerate(columns)})
+        return np.inf if heads.duplicated().any() else len(heads)
+
+    if not 1 < (groups := runs(pairs)) < np.inf:
+        return False
+    chained = (successors[:-1] == states[1:]).all()
+    by_successor = not chained and groups < runs(pairs, successors) <= len(pairs) / 2
+    return by_successor or runs(pairs, successors, rewards) <= len(pairs) / 2
+
+
 def _remedy(found: Dependence, order: Order, rewards: Floats, successors: Ints) -> str:
     remedy = (
         "The outcomes drift over time. Keep a later window of the log, in which the process did "
         "not change, or add what changed, such as the step, to the state."
     )
-    if found.cause is not None and found.cause.name != "step":
+    if found.cause is not None and found.cause.name == START:
+        remedy = (
+            "An episode's first row is unlike the others. If it only records a reset, as in "
+            "Gymnasium's vector environments, remove it. If not, add the step to the state."
+        )
+    elif found.cause is not None and found.cause.name != "step":
         remedy = (
             f"The state leaves out something that matters. Add the {found.cause.name}, or what "
             "it stands for, to the state."
@@ -131,6 +171,20 @@ def _ranked(labels: Labels) -> tuple[Ints, Sequence[Any]]:
     keys = items if all(isinstance(item, int) for item in items) else list(map(str, items))
     ranking = sorted(range(len(items)), key=keys.__getitem__)
     return np.argsort(ranking), [items[i] for i in ranking]
+
+
+def refuse_shuffled_index(order: Order, sources: Sequence[Any]) -> None:
+    """A DataFrame that was sorted or shuffled still has its rows' old places as its index."""
+    frame = sources[0]
+    if len(sources) > 1 or not isinstance(frame, pd.DataFrame) or frame.index.dtype.kind != "i":
+        return
+    strides = np.diff(frame.index.to_numpy()[order.log.lines()][order.rows])[order.linked]
+    if strides.min(initial=0) < 0 < strides.max() and frame.index.is_unique:
+        raise CertimdpError(
+            "The DataFrame's index both rises and falls, so its rows may have been sorted or "
+            "shuffled, and each row's next state is taken from the one below. Restore their order "
+            "with .sort_index(); or if they are in the order of time, use .reset_index(drop=True)."
+        )
 
 
 def refuse_hidden_order(order: Order, given: Names, read: Callable[[Columns], Table]) -> None:

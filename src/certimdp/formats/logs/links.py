@@ -119,12 +119,19 @@ def _within_reach(log: Log, rows: Ints | slice, strides: Floats, linked: Bools) 
     return linked & (strides <= strides[inside].max())
 
 
+def _sorted_by(log: Log, role: str) -> bool:
+    """Whether the rows of each of several labels lie together."""
+    codes, labels = log.labels(role)
+    return 1 < len(labels) == (~unchanged(codes)).sum() + 1
+
+
 def _interleaved(log: Log, ids: Ints, needed: bool) -> Ints:
     """The order of episodes whose rows take turns, as those of parallel runs do."""
     rows = np.argsort(ids, kind="stable")
     same = unchanged(ids[rows])
     jumps = same & (np.diff(rows) > 1)
-    if 2 * jumps.sum() <= same.sum() and (needed or jumps.sum() <= 0.25 * same.sum()):
+    seldom = jumps.sum() <= (0.5 if needed else 0.25) * same.sum()
+    if seldom and (needed or not (_sorted_by(log, "state") or _sorted_by(log, "action"))):
         row = int(rows[jumps.argmax() + 1])
         raise log.error(
             row,

@@ -7,7 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certimdp.formats.logs.links import by_position, by_steps, by_times, unchanged
-from certimdp.formats.logs.repeats import SEPARATE, agree, disagreement, refuse_overlap
+from certimdp.formats.logs.repeats import (
+    SEPARATE,
+    agree,
+    disagreement,
+    lead_on,
+    mostly_copies,
+    refuse_overlap,
+)
 from certimdp.formats.logs.table import Log
 from certimdp.formats.logs.times import Times, read_times, times_in
 from certimdp.formats.tables.columns import Names, how_to_name
@@ -125,7 +132,7 @@ def _by_key(
     times: Times | None,
     needed: bool,
 ) -> Order | None:
-    """Sort by episode, key and `steps`. None if, with no episodes, the key does not name rows."""
+    """Sort by episode, key and `steps`. None if the key does not name single rows."""
     if "episode" in log:
         ids = _oldest_first(log, ids, keys, times)
     rows: Ints | slice = slice(None)
@@ -145,7 +152,9 @@ def _by_key(
                 rows, same = rows - np.searchsorted(np.sort(later), rows), same[~tied]
             else:
                 restarts = role == "step" and keys[later].min() == keys.min()
-                copied = alike.mean() > 0.5 and not restarts
+                copied = not restarts and mostly_copies(log, later, earlier, alike)
+                if role != "step" and not needed and lead_on(log, later[~alike], earlier[~alike]):
+                    return None
                 if "episode" in log or copied or (needed and role != "step" and steps is None):
                     row, other = int(later[alike.argmin()]), int(earlier[alike.argmin()])
                     remedy = OWN_IDS if role == "step" else NO_ORDER

@@ -12,6 +12,7 @@ from certimdp.model.arrays import Bools, Ints
 from certimdp.model.errors import CertimdpError
 
 MIN_CHANGES = 30  # A run of rows with fewer changes may well recur by chance.
+MIN_MOVES = 5
 SEPARATE = "If the tables hold different runs, say so with --separate (separate=True)."
 
 
@@ -22,6 +23,23 @@ def agree(log: Log, rows: Ints, others: Ints) -> Bools:
         mine, theirs = column[rows], column[others]
         same &= (mine == theirs) | ((mine != mine) & (theirs != theirs))
     return same
+
+
+def mostly_copies(log: Log, rows: Ints, others: Ints, alike: Bools) -> bool:
+    """Whether partners agree far more often than strangers, who may well do so too."""
+    strangers = np.random.default_rng(0).permutation(others)
+    by_luck = agree(log, rows, strangers).mean() if len(rows) >= MIN_CHANGES else 0
+    return bool(alike.mean() > (1 + by_luck) / 2)
+
+
+def lead_on(log: Log, rows: Ints, others: Ints) -> bool:
+    """Whether partners are successive steps, as when a clock is too coarse to tell them apart."""
+    states, after = (
+        np.array([*map(str, labels), ""])[codes]
+        for codes, labels in map(log.labels, ("state", "next_state"))
+    )
+    chained = (after[others] == states[rows]).all() or (after[rows] == states[others]).all()
+    return bool(chained and (states[rows] != states[others]).sum() >= MIN_MOVES)
 
 
 def disagreement(log: Log, role: str, row: int, other: int, remedy: str) -> CertimdpError:

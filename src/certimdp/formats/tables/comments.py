@@ -11,8 +11,8 @@ from certimdp.formats.tables.sources import Sheet
 from certimdp.model.arrays import Bools, Floats
 
 # The mark, and the rest. A spreadsheet's #N/A, #REF! and #### are no comments.
-_COMMENT = re.compile(r"(?:#+(?!N/A$|[A-Z/0]+[!?]$|#|$)|#$|//+|%+(?= )|--(?= ))(.*)", re.DOTALL)
-_MARKS = (b"#", b"//", b"% ", b"-- ")
+_COMMENT = re.compile(r"(?:#+(?!N/A$|[A-Z/0]+[!?]$|#|$)|#$|//+|;+|%+(?= )|--(?= ))(.*)", re.DOTALL)
+_MARKS = (b"#", b"//", b";", b"% ", b"-- ")
 _OTHER_END: dict[str | None, str] = {"state": "next_state", "next_state": "state"}
 
 

@@ -20,7 +20,7 @@ from certimdp.model.errors import CertimdpError
 from certimdp.model.naming.labels import Labels
 
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]*[1-9])?")
-_FRAGILE = re.compile(r"(?:[=+\-@#'\s]|//|%+ ).*|.*\s|[0-9][0-9.,:/eE+\-]*|", re.DOTALL)
+_FRAGILE = re.compile(r"(?:[=+\-@#;'\s]|//|%+ ).*|.*\s|[0-9][0-9.,:/eE+\-]*|", re.DOTALL)
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]*)([.,][0-9]+)?([eE][+-]?[0-9]{1,3})?")
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]{0,99}))(?:[.,](?!000$)0+)?")
 _SCIENTIFIC = re.compile(r"-?[0-9](?:[.,][0-9]+)?[eE]\+[0-9]{2}")
