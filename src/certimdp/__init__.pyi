@@ -1,4 +1,5 @@
 from . import examples as examples
+from .formats.history import read_history as read_history
 from .formats.logs.reading import read_samples as read_samples
 from .formats.models import read_mdp as read_mdp
 from .formats.models import write_mdp as write_mdp

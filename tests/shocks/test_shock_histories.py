@@ -48,14 +48,16 @@ DAYS = np.arange(730)
 @pytest.mark.parametrize(
     ("means", "finding"),
     [
-        (0.5 + 3 * DAYS / 730, "a trend"),
-        (np.where(DAYS % 7 >= 5, 3.2, 1.6), "cycle of 7"),
+        (1.3 + 1.4 * DAYS / 730, "a trend"),
+        (np.where(DAYS % 7 >= 5, 2.8, 1.7), "weekly pattern"),
+        (np.where(DAYS % 7 == 3, 4, 1.7), "pattern"),
+        (2 + 0.8 * np.cos(DAYS / 58), "seasonal"),
         (np.where(DAYS // 10 % 2, 3.4, 1.0), "previous shock"),
     ],
 )
 def test_a_trend_or_a_pattern_is_refused_with_the_remedy(means, finding):
     with pytest.raises(cm.CertimdpError, match=f"{finding}.*depends_on, and a richer state"):
-        STORE.observe(np.random.default_rng(0).poisson(means).clip(0, 8))
+        STORE.observe(np.random.default_rng(1).poisson(means).clip(0, 8))
 
 
 def test_honest_histories_pass():
@@ -80,3 +82,85 @@ def test_draws_and_outcomes_of_steps_never_mix():
     for one, other in (steps, STORE.observe([1])), (STORE.observe([1]), steps):
         with pytest.raises(cm.CertimdpError, match="cannot stand for each other"):
             one + other
+
+
+DEMANDS = history(200)
+DATES = pd.date_range("2025-01-01", periods=200)
+
+
+def rows(template, dates="%Y-%m-%d"):
+    pairs = zip(DATES, DEMANDS, strict=True)
+    return [template.format(date.strftime(dates), demand) for date, demand in pairs]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["demand", *rows("{1}"), "", ""],
+        ["Units sold", *rows("{1}.0")],
+        ["date,demand,store", *rows("{},{},north")[::-1]],
+        ["Exported today", "", "Date;Demand", *rows("{};{}", "%d.%m.%Y"), "Total;400"],
+        [
+            "# The north store",
+            "date\tqty",
+            *rows("{}\t{}")[:9],
+            "# checked",
+            "",
+            *rows("{}\t{}")[9:],
+        ],
+        ["day,orders", *(f"{i},{demand}" for i, demand in enumerate(DEMANDS))],
+        [",demand", *(f"{i},{demand}" for i, demand in enumerate(DEMANDS))],
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_same_counts(lines, tmp_path):
+    (path := tmp_path / "demand.csv").write_text(
+        "\r\n".join(lines), encoding="utf-8-sig", newline=""
+    )
+    assert counts(cm.read_history(path, STORE)) == counts(STORE.observe(DEMANDS))
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (["demand", "1", "", "2", "3"], "line 3: the shock is blank"),
+        (["day,demand", "1,1", "2,", "3,2", "4,1"], "line 3: the shock is blank"),
+        (["date,demand", "2025-01-01,1", "2025-01-02,"], "line 3: the shock is blank"),
+        (["demand", "1", "12"], "line 3: the shock '12' is not among the values"),
+        (["1", "2", "3"], "no column 'shock'"),
+        (["north,south", "1,2"], "--column shock=NAME"),
+        (
+            ["date,demand", *rows("{},{}"), *rows("{},{}")[150:]],
+            "line 202: this row repeats line 152",
+        ),
+        (["date,demand", *(row for row in rows("{},{}") if row[-2:] != ",0")], "never shows a 0"),
+        (["demand", *sorted(rows("{1}"))], "If it was sorted"),
+    ],
+)
+def test_a_wrong_file_is_refused_at_its_line(lines, message, tmp_path):
+    (path := tmp_path / "demand.csv").write_text("\n".join(lines))
+    with pytest.raises(cm.CertimdpError, match=message):
+        cm.read_history(path, STORE)
+
+
+def test_dates_show_a_weekly_pattern_that_keys_then_explain():
+    rng = np.random.default_rng(0)
+    dates = pd.date_range("2025-01-01", periods=900)[rng.random(900) < 0.8]
+    busy = dates.day_of_week >= 5
+    table = pd.DataFrame({"date": dates, "demand": rng.poisson(1.5 + 1.5 * busy).clip(0, 8)})
+    with pytest.raises(cm.CertimdpError, match="weekly pattern"):
+        cm.read_history(table.sample(frac=1, random_state=0), STORE)
+    keyed = shop(depends_on=lambda stock, order: "weekend" if order else "weekday")
+    samples = cm.read_history(table.assign(kind=np.where(busy, "weekend", "weekday")), keyed)
+    assert draws_in(samples.problem, samples.tally).sum(axis=1).tolist() == [sum(~busy), sum(busy)]
+
+
+def test_several_shocks_have_a_column_each_or_share_one():
+    values = [(0, "dry"), (1, "dry"), (1, "wet")]
+    field = cm.Shocks(lambda s, a, w: (s, w[0]), values=values, states=[0], actions=[0])
+    table = pd.DataFrame({"pests": [1, 0, 1], "sky": ["wet", "dry", "wet"]})
+    assert counts(cm.read_history(table, field)) == counts(field.observe(table)) == [1, 0, 2]
+    assert counts(cm.read_history(pd.DataFrame({"shock": ["(1, wet)"]}), field)) == [0, 0, 1]
+    named = {"shock1": "pests", "shock2": "sky"}
+    assert counts(cm.read_history(table[["sky", "pests"]], field, columns=named)) == [1, 0, 2]
+    with pytest.raises(cm.CertimdpError, match=r"row 0: the shocks are \(0, 'wet'\)"):
+        cm.read_history(table.assign(pests=0), field)

@@ -1,16 +1,23 @@
 """`certimdp certify`: a policy and a bound on its loss, from a log."""
 
 import re
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from certimdp.cli import options
 from certimdp.cli.model_options import Column, Encoding, Sheet, column_names
 from certimdp.cli.output import finish
+from certimdp.cli.targets import open_target
 from certimdp.model.errors import CertimdpError
+
+if TYPE_CHECKING:
+    from certimdp.samples.samples import Samples
+    from certimdp.simulation.shocks.shocks import Shocks
 
 LIST_HELP = "as 0..9, as low,high or in a table with a column `{}`. Default: those in the log."
 
@@ -23,7 +30,8 @@ Logs = Annotated[
     list[Path],
     typer.Argument(
         metavar="LOG...",
-        help="Tables of state, action, reward, and next_state or episode; or a saved result.",
+        help="Tables of state, action, reward, and next_state or episode; a saved result; or "
+        "file.py:name of Shocks, with --history.",
     ),
 ]
 RewardRange = Annotated[
@@ -46,6 +54,10 @@ Episodic = Annotated[
 Separate = Annotated[
     bool, _declaration("--separate", None, "Each file has its own runs, even if their ids recur.")
 ]
+History = Annotated[
+    Path | None,
+    typer.Option("--history", metavar="FILE", help="A table of past shocks, such as demands."),
+]
 PolicyFile = Annotated[
     Path | None,
     typer.Option("--policy", metavar="FILE", help="Certify this table of state and action."),
@@ -56,6 +68,7 @@ PolicyFile = Annotated[
 def certify(
     logs: Logs,
     goal: options.Goal,
+    history: History = None,
     start: options.Start = None,
     reward_range: RewardRange = None,
     states: States = None,
@@ -73,14 +86,21 @@ def certify(
     encoding: Encoding = None,
     as_json: options.Json = False,
 ) -> None:
-    """Bound the loss of the best policy found in a log, or of your own."""
+    """Bound the loss of the best policy found in a log or a history, or of your own."""
     from certimdp.formats.logs.reading import read_samples
     from certimdp.formats.policies import read_policy
     from certimdp.learning.certify import certify as certify_samples
     from certimdp.storage.saving import load
 
     log = next((path for path in logs if path.is_dir()), None)
-    if log is None:
+    if history is not None or re.search(r"\.py(:|$)", str(logs[0])):
+        if any((logs[1:], separate, reward_range, states, actions, pairs, episodic)):
+            raise CertimdpError(
+                "Shocks hold their own declarations. Give file.py:name alone, without the options "
+                "that describe a log."
+            )
+        samples = _from_shocks(str(logs[0]), history, column, sheet, encoding)
+    elif log is None:
         samples = read_samples(
             logs,
             separate=separate,
@@ -111,6 +131,28 @@ def certify(
     if out is not None:
         result.save(out)
     finish(result, as_json, saved=out)
+
+
+def _from_shocks(target: str, history: Path | None, *reading: Any) -> "Samples":
+    shocks = None
+    if history is not None and re.search(r"\.py(:|$)", target):
+        with redirect_stdout(sys.stderr):  # A transition may print.
+            shocks = open_target(target).shocks
+    if history is None or shocks is None:
+        raise CertimdpError(
+            "Write `certimdp certify file.py:name --history FILE`, where name is Shocks and FILE "
+            "has its past shocks. For a simulator, use `certimdp learn`."
+        )
+    return history_samples(history, shocks, *reading)
+
+
+def history_samples(
+    path: Path, shocks: "Shocks", column: list[str] | None, sheet: str | None, encoding: str | None
+) -> "Samples":
+    """The draws in a table."""
+    from certimdp.formats.history import read_history
+
+    return read_history(path, shocks, columns=column_names(column), sheet=sheet, encoding=encoding)
 
 
 def declared_space(

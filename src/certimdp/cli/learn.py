@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from certimdp.cli import method_options, options
+from certimdp.cli.certify import history_samples
 from certimdp.cli.model_options import Column, Encoding, RewardModel, Sheet, column_names
 from certimdp.cli.output import finish, note
 from certimdp.cli.targets import TargetName, open_target
@@ -29,7 +30,7 @@ RunDir = Annotated[
     _running("--out", "DIR", "Keep checkpoints and the result here. Running again resumes."),
 ]
 Earlier = Annotated[
-    Path | None, _running("--samples", "PATH", "Continue from a log, or from a saved result.")
+    Path | None, _running("--samples", "PATH", "Continue from a log, a history or a saved result.")
 ]
 Workers = Annotated[int | None, _running("--workers", "N", "Local processes to sample on.")]
 Scheduler = Annotated[
@@ -84,6 +85,11 @@ def learn(
         simulator = source.exact().simulator() if from_model else source.simulator()
         problem = simulator.problem
         labels = problem.named_sets
+        earlier: Samples | None
+        if source.shocks and samples and not samples.is_dir():
+            earlier = history_samples(samples, source.shocks, column, sheet, encoding)
+        else:
+            earlier = earlier_samples(samples, problem, column, sheet, encoding)
         result = learn_policy(
             simulator,
             goal.criterion(problem.space, labels),
@@ -94,7 +100,7 @@ def learn(
             start=options.start_from(start, problem.space, labels),
             seed=seed,
             method=chosen,
-            samples=earlier_samples(samples, problem, column, sheet, encoding),
+            samples=earlier,
             workers=workers,
             executor=client,
             run_dir=out,

@@ -19,6 +19,7 @@ from certimdp.model.errors import CertimdpError
 
 if TYPE_CHECKING:
     from certimdp.model.mdp import MDP
+    from certimdp.simulation.shocks.shocks import Shocks
     from certimdp.simulation.simulator import Simulator
 
 TargetName = Annotated[
@@ -37,6 +38,7 @@ class Target:
 
     simulator: Callable[[], "Simulator"]
     model: Callable[[], "MDP"] | None = None
+    shocks: "Shocks | None" = None
 
     def exact(self) -> "MDP":
         """The exact model, for a command that cannot do without it."""
@@ -114,14 +116,16 @@ def _gym(name: str, parameters: dict[str, Any]) -> Target:
 def _script(path: Path, name: str, parameters: dict[str, Any]) -> Target:
     from certimdp.examples import Example
     from certimdp.model.mdp import MDP
+    from certimdp.simulation.shocks.shocks import Shocks
     from certimdp.simulation.simulator import Simulator
 
-    kinds = Simulator, MDP, Example
+    kinds = Simulator, MDP, Example, Shocks
     names = _as_user(path, lambda: _run(path))
     if name not in names:
         found = [key for key, value in names.items() if isinstance(value, kinds)]
         raise CertimdpError(
-            f"Write {path}:NAME, where NAME is a Simulator, an MDP or a function that returns one."
+            f"Write {path}:NAME, where NAME is a Simulator, an MDP or a function that returns one, "
+            "or Shocks with a history."
             + (f" There is no {name!r} in that file." if name else "")
             + (f" It has {', '.join(found)}." if found else "")
         )
@@ -135,11 +139,21 @@ def _script(path: Path, name: str, parameters: dict[str, Any]) -> Target:
         return _of_model(value)
     if isinstance(value, Example):
         return Target(value.simulator, cache(value.model))
+    if isinstance(value, Shocks):
+
+        def refuse() -> Any:
+            raise CertimdpError(
+                f"{path}:{name} is Shocks, which does not know its shock's chances. Use `certimdp "
+                f"certify {path}:{name} --history FILE`, or name {name}.simulator(draw) or "
+                f"{name}.model(probabilities) in that file."
+            )
+
+        return Target(refuse, refuse, value)
     if not isinstance(value, Simulator):
         raise CertimdpError(
             f"{path}:{name} gives a {type(value).__name__}, not a Simulator or an MDP."
         )
-    return Target(lambda: value)
+    return Target(lambda: value, shocks=getattr(value, "shocks", None))
 
 
 def _run(path: Path) -> dict[str, Any]:

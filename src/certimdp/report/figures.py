@@ -13,7 +13,7 @@ from matplotlib.ticker import EngFormatter, NullFormatter
 
 from certimdp.model.arrays import Floats
 from certimdp.model.errors import CertimdpError
-from certimdp.report import views, wording
+from certimdp.report import shocks, views, wording
 from certimdp.report.axes import (
     fit_scale,
     heat_map,
@@ -146,14 +146,42 @@ def draw_bound(axes: Axes, result: "Result") -> None:
             axes.axhline(target, color=dashes, linestyle="--", label=aim)
             axes.legend(frameon=False)
             levels = np.append(levels, target)
+    if result.samples.problem.rule:
+        axes.set_xlabel("draws of the shock")
+        ahead = np.array(
+            [(result.calls, result.loss_bound), *shocks.outlook(result).items()], float
+        )
+        if len(ahead) > 1 and np.isfinite(ahead).all():
+            axes.plot(*ahead.T, ":", color=BLUE, label="forecast with more history")
+            axes.legend(frameon=False)
+            calls, levels = np.append(calls, ahead[:, 0]), np.append(levels, ahead[:, 1])
     if calls.min() < calls.max():
         fit_scale(axes, "x", calls)
         fit_scale(axes, "y", levels)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
+def draw_shock(axes: Axes, result: "Result") -> None:
+    """The share of each value of the shock, within the band on its true chance."""
+    seen = shocks.distributions(result)
+    state_axis(axes, seen[0].values)
+    edges = np.arange(len(seen[0].values) + 1) - 0.5
+    for one, colour in zip(seen, PALETTE, strict=False):
+        low, high = one.band.T
+        axes.stairs(high, edges, baseline=low, fill=True, color=colour, alpha=0.25, linewidth=0)
+        size = 4 if len(edges) <= FEW_STATES else 1.5
+        axes.plot(one.shares, "o", color=colour, markersize=size, clip_on=False)
+    if seen[0].name or len(seen) > 1:
+        legend = axes.legend(axes.lines, [shortened(one.name) for one in seen], frameon=False)
+        pyplot.setp(legend.get_texts(), parse_math=False)
+    axes.set(xlabel="value of the shock", ylabel="chance", ylim=(0, None))
+
+
 def draw_samples(axes: Axes, result: "Result") -> None:
-    """The calls spent in each state."""
+    """The calls spent in each state, or the draws of a shock."""
+    if result.samples.problem.rule:
+        draw_shock(axes, result)
+        return
     chosen, others = views.calls_by_state(result)
     if grid := Grid.of(result.samples.space.states):
         total = chosen + others

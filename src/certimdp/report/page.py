@@ -12,7 +12,7 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from certimdp.model.arrays import Ints
-from certimdp.report import numbers, views, wording
+from certimdp.report import numbers, shocks, views, wording
 from certimdp.report.figures import PANELS
 from certimdp.report.terminal import shortened
 
@@ -45,6 +45,8 @@ def page(result: "Result", verified: bool = False) -> str:
         verified=verified,
         wording=wording,
         numbers=numbers,
+        shocks=shocks,
+        rule=result.samples.problem.rule,
         space=result.samples.space,
         pictures={name: _picture(result, name) for name in PANELS},
         words=wording.words(result),
@@ -69,7 +71,7 @@ def _picture(result: "Result", panel: str) -> str:
 
 
 def _states(result: "Result", rivals: Ints) -> list[dict[str, Any]]:
-    calls = np.add.reduceat(result.samples.counts.astype(object), result.samples.space.offsets[:-1])
+    calls = views.samples_by_state(result)
     shown = islice(wording.rows(result), STATES_SHOWN)
     doubted = set(result.samples.space.state_of[rivals].tolist())
     return [
@@ -105,5 +107,5 @@ def _doubt(result: "Result", pair: int) -> dict[str, Any]:
         "action": result.policy[state],
         "rival": rival,
         "amount": numbers.at_most(doubt, 2) if np.isfinite(doubt) else "no limit",
-        "calls": int(result.samples.counts[pair]),
+        "calls": int(shocks.informing(result.samples)[pair]),
     }

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from certimdp.model.policy import Policy, Schedule
+from certimdp.report.views import samples_by_state
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,12 +32,17 @@ def record_of(result: "Result") -> dict[str, Any]:
     requests = {} if result.certified else result.sample_next
     return {name: getattr(result, name) for name in _ATTRIBUTES} | {
         **schedule_of(result.policy),
-        "unseen": [{"state": state, "action": action} for state, action in result.unseen],
-        "sample_next": [
-            {"state": state, "action": action, "calls": calls}
-            for (state, action), calls in requests.items()
-        ],
+        "unseen": [_place(result, *pair) for pair in result.unseen],
+        "sample_next": [_place(result, *pair) | {"calls": n} for pair, n in requests.items()],
     }
+
+
+def _place(result: "Result", state: Any, action: Any) -> dict[str, Any]:
+    """A pair, with its key if that decides the distribution of a shock."""
+    place, rule = {"state": state, "action": action}, result.samples.problem.rule
+    if rule and rule.keys:
+        place["key"] = rule.keys[rule.key_of[result.samples.space.pair(state, action)]]
+    return place
 
 
 def frame_of(result: "Result") -> "pd.DataFrame":
@@ -56,7 +62,7 @@ def frame_of(result: "Result") -> "pd.DataFrame":
             "action": column([space.actions[i] for i in actions]),
             "value_low": certificate.value_bounds[:, 0],
             "value_high": certificate.value_bounds[:, 1],
-            "calls": np.add.reduceat(result.samples.counts, space.offsets[:-1]),
+            "calls": np.array(samples_by_state(result).tolist()),
             "value": result.values.array,
             "best_low": result.best_bounds.array[:, 0],
             "best_high": result.best_bounds.array[:, 1],

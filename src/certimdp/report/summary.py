@@ -1,10 +1,11 @@
 """A result as short plain text."""
 
 from collections import defaultdict
+from itertools import islice
 from textwrap import fill
 from typing import TYPE_CHECKING
 
-from certimdp.report import wording
+from certimdp.report import shocks, wording
 from certimdp.report.numbers import counted
 from certimdp.report.terminal import one_line, table
 
@@ -54,6 +55,9 @@ def _filled(text: str, bullet: str = "") -> str:
 
 
 def _unseen(result: "Result") -> str:
+    if result.samples.problem.rule:
+        never = shocks.requests(result, dict.fromkeys(result.unseen[:UNSEEN_SHOWN], 0))
+        return _filled(f"Never seen, and counted as unknown: {', '.join(never)}.") if never else ""
     states_of = defaultdict(list)
     for state, action in result.unseen[:UNSEEN_SHOWN]:
         states_of[action].append(str(state))
@@ -70,6 +74,9 @@ def _unseen(result: "Result") -> str:
 def _sample_next(result: "Result") -> str:
     if not (requests := wording.requests(result)):
         return ""
+    if result.samples.problem.rule:
+        draws = islice(shocks.requests(result, requests).items(), PAIRS_SHOWN)
+        return _filled(f"Draw next: {'; '.join(f'{n:,} more of {what}' for what, n in draws)}.")
     rows = ((*pair, f"{calls:,}") for pair, calls in requests.items())
     header = "state", "action", "more samples"
     return f"Sample these next:\n{table(header, rows, len(requests), PAIRS_SHOWN)}"

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from certimdp.model.arrays import Floats, Ints, row_argmax
 from certimdp.model.naming.labels import Labels
+from certimdp.report.shocks import informing
 from certimdp.results.result import Result, Round
 
 MAX_CELLS_PER_STATE = 25
@@ -72,6 +73,13 @@ def calls_by_state(result: Result) -> tuple[Floats, Floats]:
     chosen = others[result.certificate.pairs]
     others[result.certificate.pairs] = 0
     return chosen, np.add.reduceat(others, result.samples.space.offsets[:-1])
+
+
+def samples_by_state(result: "Result") -> NDArray[Any]:
+    """Exact counts of the samples in each state, or of the draws behind the policy's action."""
+    if result.samples.problem.rule:
+        return informing(result.samples)[np.atleast_2d(result.certificate.pairs)[0]]
+    return np.add.reduceat(result.samples.counts.astype(object), result.samples.space.offsets[:-1])
 
 
 def runs(size: int, most: int) -> Ints:

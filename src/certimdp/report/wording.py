@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from certimdp.certificate.certificate import at_start
-from certimdp.report import numbers
+from certimdp.report import numbers, shocks
 from certimdp.report.criteria import Setting, Words, words_of
 from certimdp.report.numbers import at_most, confidence, counted, exact
 from certimdp.report.terminal import one_line
@@ -15,6 +15,7 @@ from certimdp.report.terminal import one_line
 if TYPE_CHECKING:
     from certimdp.results.result import Result
 
+FRESH = "Each outcome is a fresh draw that depends only on the state and the action."
 NEARLY = 1 - 1e-9  # Of a range, the part that is as good as all of it.
 
 
@@ -155,7 +156,7 @@ def assumptions(result: "Result") -> tuple[str, ...]:
         if problem.listed
         else f"The {size} are all there are. They were taken from the log, not declared, so "
         "a state or action that it never shows is not covered.",
-        "Each outcome is a fresh draw that depends only on the state and the action.",
+        *(shocks.assumptions(problem.rule) if problem.rule else [FRESH]),
         *words(result).assumed,
         *(problem.knowledge.statements if problem.knowledge else ()),
         *problem.notes,
@@ -185,6 +186,8 @@ def requests(result: "Result") -> dict[tuple[Any, Any], int]:
 
 def size(result: "Result") -> str:
     """The number of samples behind the result."""
+    if result.samples.problem.rule:
+        return f"{counted(result.calls, 'draw')} of the shock"
     return counted(result.calls, "sample" if result.method is None else "simulator call")
 
 

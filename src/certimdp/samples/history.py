@@ -1,6 +1,6 @@
 """From a history of shocks to samples, once it has passed the tests of independence."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import log
 from numbers import Real
 from typing import Any
@@ -13,14 +13,18 @@ from certimdp.model.naming.labels import Labels
 from certimdp.model.problem import Problem
 from certimdp.model.rule import Rule
 from certimdp.samples.draws import rule_of, tally_of
-from certimdp.samples.markov import Column, find_dependence
+from certimdp.samples.markov import FALSE_ALARMS, Column, find_dependence
+from certimdp.samples.patterns import find_pattern
 from certimdp.samples.samples import Samples
 
-CYCLES = 5, 6, 7, 12, 24  # Working weeks, the week, the months and the hours.
 WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
 RICHER_STATE = (
-    "Give each weekday, season or level its own distribution with depends_on, and a richer state "
-    "that tells which one applies."
+    "each weekday, season or level its own distribution with depends_on, and a richer state that "
+    "tells which one applies."
+)
+FOR_A_TREND = (
+    "If it was sorted, put it back in the order of time. Else keep a later window in which nothing "
+    f"changed, or give {RICHER_STATE}"
 )
 
 
@@ -30,75 +34,100 @@ def samples_of(
     values: Ints,
     name: str,
     place: Callable[[int], str],
-    weekdays: Ints | None = None,
+    days: Ints | None = None,
 ) -> Samples:
-    """From the key and the value of each draw, oldest first. `place` names a row in messages."""
+    """From the key and the value of each draw, oldest first, and its day since 1970 if known.
+
+    `name` and `place` name the history and a row of it in messages.
+    """
     rule = rule_of(problem)
     shape = rule.n_keys, len(rule.values)
     draws = np.bincount(keys * shape[1] + values, minlength=shape[0] * shape[1]).reshape(shape)
-    _refuse_dependence(rule, keys, values, name, place, weekdays)
-    _refuse_copies(rule, keys, values, draws, name)
+    rows_of = np.split(np.argsort(keys, kind="stable"), draws.sum(axis=1).cumsum()[:-1])
+    columns, labels = _columns(rule.values, values)
+    times = np.arange(len(keys)) if days is None or not np.diff(days).all() else days
+    found = _pattern(rows_of, columns, times) or _dependence(keys, columns, labels, days, place)
+    if found:
+        key, finding = found
+        raise CertimdpError(
+            f"{name} is not a series of independent draws, so a bound from it could be false. "
+            f"{f'For {rule.keys[key]!r}' if rule.keys else 'In it'}, {finding}"
+        )
+    _refuse_copies(rule, [values[rows] for rows in rows_of], name)
     return Samples(problem, tally_of(problem, draws))
 
 
-def _refuse_dependence(
-    rule: Rule,
-    keys: Ints,
-    values: Ints,
-    name: str,
-    place: Callable[[int], str],
-    weekdays: Ints | None,
-) -> None:
-    outcomes: dict[str, Column] = {}
-    before: dict[str, Column] = {}
-    labels: dict[str, Any] = {"weekday": WEEKDAYS}
-    for part, listed in _parts(rule.values).items():
-        if all(isinstance(label, Real) for label in listed):
-            column: Floats = np.array(listed, float)[values]
-        else:
-            labels[part] = labels[f"previous {part}"] = order = sorted(set(map(str, listed)))
-            column = np.searchsorted(order, list(map(str, listed))).astype(float)[values]
-        outcomes[part], before[f"previous {part}"] = column, np.append(np.nan, column[:-1])
-    if weekdays is not None:
-        before["weekday"] = weekdays
-    for cycle in CYCLES:
-        if weekdays is None or cycle > 7:
-            before[f"place in a cycle of {cycle} draws"] = np.arange(len(keys)) % cycle + 1
-    if (found := find_dependence(keys, outcomes, before)) is None:
-        return
-    remedy = f"It has a pattern. {RICHER_STATE}"
-    if found.cause is None:
-        remedy = (
-            f"It has a trend or a season. Keep a later window in which nothing changed. Or: "
-            f"{RICHER_STATE} If it was sorted, put it back in the order of time."
-        )
-    where = f"For {rule.keys[found.pair]!r}, " if rule.keys else "In it, "
-    raise CertimdpError(
-        f"{name} is not a series of independent draws, so a bound from it could be false. "
-        f"{where}{found.words(labels, place(found.row))}. {remedy}"
-    )
-
-
-def _parts(values: Labels) -> dict[str, list[Any]]:
+def parts_of(values: Labels) -> list[list[Any]]:
     """Each of several shocks on its own, by the number of the joint value."""
-    if len({len(value) if isinstance(value, tuple) else 0 for value in values} - {0}) == 1 and all(
-        isinstance(value, tuple) and value for value in values
-    ):
-        parts = zip(*values, strict=True)
-        return {f"shock's part {i}": list(part) for i, part in enumerate(parts, 1)}
-    return {"shock": list(values)}
+    widths = {len(value) if isinstance(value, tuple) else 0 for value in values}
+    joint = len(widths) == 1 and min(widths) > 0
+    return list(map(list, zip(*values, strict=True))) if joint else [list(values)]
 
 
-def _refuse_copies(rule: Rule, keys: Ints, values: Ints, draws: Ints, name: str) -> None:
+def _columns(listed: Labels, values: Ints) -> tuple[dict[str, Floats], dict[str, Any]]:
+    """Each shock as numbers, by name, and the labels of those that are not numbers themselves."""
+    parts, columns, labels = parts_of(listed), {}, {}
+    for number, part in enumerate(parts, 1):
+        name = f"shock's part {number}" if len(parts) > 1 else "shock"
+        if all(isinstance(label, Real) for label in part):
+            columns[name] = np.array(part, float)[values]
+        else:
+            texts, places = np.unique(list(map(str, part)), return_inverse=True)
+            labels[name] = labels[f"previous {name}"] = texts.tolist()
+            columns[name] = places[values].astype(float)
+    return columns, labels
+
+
+def _pattern(
+    rows_of: Sequence[Ints], columns: dict[str, Floats], times: Ints
+) -> tuple[int, str] | None:
+    share = FALSE_ALARMS / (2 * len(rows_of) * len(columns))
+    for key, rows in enumerate(rows_of):
+        for name, column in columns.items() if len(rows) > 20 else ():
+            if found := find_pattern(column[rows], times[rows], share):
+                luck = f"Luck would show one with a chance below 1e-{int(found.nats / log(10))}."
+                if found.cycle is None:
+                    return key, f"the {name} has a trend. {luck} {FOR_A_TREND}"
+                kind = "weekly" if found.cycle <= 7 else "seasonal"
+                return key, (
+                    f"the {name} has a {kind} pattern, with a cycle of {found.cycle}. {luck} "
+                    f"Give {RICHER_STATE}"
+                )
+    return None
+
+
+def _dependence(
+    keys: Ints,
+    columns: dict[str, Floats],
+    labels: dict[str, Any],
+    days: Ints | None,
+    place: Callable[[int], str],
+) -> tuple[int, str] | None:
+    before: dict[str, Column] = {
+        f"previous {name}": np.append(np.nan, column[:-1]) for name, column in columns.items()
+    }
+    if days is None:
+        before["place in a week of 7 draws"] = np.arange(len(keys)) % 7 + 1
+    else:
+        before["weekday"] = (days + 3) % 7
+    found = find_dependence(keys, columns, before, false_alarms=FALSE_ALARMS / 2)
+    if found is None:
+        return None
+    evidence = found.words(labels | {"weekday": WEEKDAYS}, place(found.row))
+    remedy = f"That is a pattern. Give {RICHER_STATE}"
+    return found.pair, f"{evidence}. {remedy if found.cause else f'That is a trend. {FOR_A_TREND}'}"
+
+
+def _refuse_copies(rule: Rule, series: list[Ints], name: str) -> None:
     """A history that was pasted after itself looks like more evidence, and is none."""
-    for key in np.flatnonzero(draws.sum(axis=1) > 20).tolist():
-        own = values[keys == key]
-        surprise = -log(draws[key].max() / len(own))  # The least, of any one draw.
+    for key, own in enumerate(series):
         periods = np.arange(1, len(own) // 2 + 1)
         for period in periods[len(own) % periods == 0].tolist():
-            if surprise * (len(own) - period) > 30 and np.array_equal(own[period:], own[:-period]):
-                raise CertimdpError(
-                    f"{name} repeats the same {period:,} draws of {rule.describe(key)} "
-                    f"{len(own) // period:,} times, and repeated draws make a false certificate. "
-                    "Give each draw once."
-                )
+            if np.array_equal(own[period:], own[:-period]):
+                surprise = -log(np.bincount(own).max() / len(own))  # The least, of any one draw.
+                if surprise * (len(own) - period) > 30:
+                    raise CertimdpError(
+                        f"{name} repeats the same {period:,} draws of {rule.describe(key)} "
+                        f"{len(own) // period:,} times, and repeated draws make a false "
+                        "certificate. Give each draw once."
+                    )

@@ -4,8 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from typing import Any
 from unicodedata import normalize
 
+from certimdp.model.arrays import Bools
 from certimdp.model.errors import CertimdpError
 
 Names = Mapping[str, str | None]
@@ -130,6 +132,10 @@ class Columns:
             for here, there in [pair for pair in ENDS if set(pair) <= set(keys) - claimed][:1]:
                 found |= {"state": [keys.index(here)], "next_state": [keys.index(there)]}
         return found
+
+    def margins(self, body: Any, skipped: Bools) -> Bools:
+        """The rows of `body` that are no data for this reader, given those `skipped` by all."""
+        return skipped
 
     def missing(self, header: Sequence[object]) -> list[str]:
         """The roles, required or named by the user, that `header` lacks."""

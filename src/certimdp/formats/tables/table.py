@@ -44,7 +44,8 @@ class Table:
         columns = side_by_side(self._encode, sheet.positions)
         self._columns = dict(zip(sheet.positions, columns, strict=True))
         self.rows: Ints | range = range(len(sheet.body))
-        self._drop(margins(sheet, self._columns))
+        skipped = margins(sheet, self._columns)
+        self._drop(wanted.margins(sheet.body, skipped) if wanted else skipped)
         if not len(self):
             raise CertimdpError(f"{self.name} has no rows below its header.")
         self.ends_in_totals = self._ends_in_totals()

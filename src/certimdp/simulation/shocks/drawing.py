@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from certimdp.model.arrays import Ints
-from certimdp.model.problem import Problem
 from certimdp.model.rule import first_value
 from certimdp.samples.draws import rule_of
 from certimdp.samples.tally import Tally
@@ -26,10 +25,11 @@ class DrawSource(PlainSource):
 
 
 class ShockSimulator(Simulator):
-    def __init__(
-        self, problem: Problem, draw: Callable[..., Any], depends_on: Callable[..., Any] | None
-    ) -> None:
-        self.problem, self.step = problem, partial(_drawn, draw, depends_on)
+    """What `shocks.simulator(draw)` returns."""
+
+    def __init__(self, shocks: Any, draw: Callable[..., Any]) -> None:
+        self.shocks, self.problem = shocks, shocks.problem
+        self.step = partial(_drawn, draw, shocks.depends_on)
         self.batch, self.batch_size = False, None
 
     @property

@@ -89,7 +89,7 @@ class Shocks:
     def simulator(self, draw: Callable[..., Any]) -> Simulator:
         """A simulator for `learn`, whose calls are `draw(rng)`, or `draw(key, rng)`."""
         _require_function("draw", draw, "key, rng" if self.rule.keys else "rng")
-        return ShockSimulator(self.problem, draw, self.depends_on)
+        return ShockSimulator(self, draw)
 
     def model(self, probabilities: Any) -> MDP:
         """The exact model, from a mapping of values to their chances, or the chances in order.
