@@ -11,6 +11,7 @@ from certimdp.methods.adaptive import descent, primal_dual
 from certimdp.methods.adaptive.allocation import Planner
 from certimdp.methods.adaptive.draws import plan_draws
 from certimdp.methods.adaptive.projected_horizon import ProjectedHorizonBracket
+from certimdp.methods.adaptive.projected_moves import ProjectedHorizonAdvantage
 from certimdp.methods.adaptive.projected_totals import (
     ProjectedTotalAdvantage,
     ProjectedTotalBracket,
@@ -44,6 +45,8 @@ def _total(proof: TotalProof, on_values: bool) -> dict[str, Planner]:
 @planners_of.register
 def _horizon(proof: HorizonProof, on_values: bool) -> dict[str, Planner]:
     ways: dict[str, descent.Sloped] = {"bracket": ProjectedHorizonBracket(proof)}
+    if proof.jacobian is not None and not on_values:
+        ways["advantage"] = ProjectedHorizonAdvantage(proof, proof.jacobian)
     return {name: partial(descent.improve, way) for name, way in ways.items()}
 
 

@@ -1,0 +1,132 @@
+"""What the advantage bound over a finite horizon would be after more calls.
+
+Each linear function of the noise is taken to reach one *amplitude* for each of the policy's pairs,
+times the function's standard deviation there. The amplitudes fall as the root of the calls.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from certimdp.certificate.certificate import at_start
+from certimdp.certificate.form import Form
+from certimdp.certificate.horizon.jacobian import Jacobian, Stage
+from certimdp.certificate.horizon.proof import HorizonProof
+from certimdp.methods.adaptive.descent import where_widest
+from certimdp.methods.adaptive.projected_horizon import Induction
+from certimdp.methods.adaptive.projections import ProjectedBalls
+from certimdp.model.arrays import Floats
+
+
+class Terms(NamedTuple):
+    """By step and pair, on the estimated values. The last three have an entry for each amplitude.
+
+    `room` and `depth` are how far an outcome can be above the mean and below it.
+    """
+
+    advantage: Floats
+    variance: Floats
+    room: Floats
+    depth: Floats
+    coupling: Floats
+    scatter: Floats
+    moves: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class ProjectedHorizonAdvantage:
+    """Nothing is carried from one projection to the next, so `rise` is only the widths."""
+
+    proof: HorizonProof
+    jacobian: Jacobian
+
+    @property
+    def form(self) -> Form:
+        return self.proof.form
+
+    @cached_property
+    def projections(self) -> list[ProjectedBalls]:
+        confidence = self.jacobian.confidence
+        return [ProjectedBalls.of(confidence, x) for x in (confidence.upper, confidence.true)]
+
+    @cached_property
+    def terms(self) -> Terms:
+        steps = [self._terms_of(stage) for stage in self.jacobian.stages()]
+        return Terms(*map(np.array, zip(*steps[::-1], strict=True)))
+
+    @cached_property
+    def optimism(self) -> float:
+        """The real bound over the projected one, at the calls made."""
+        real = at_start(self.proof.limits.regret, self.proof.evidence.start)
+        projected = self._project(np.maximum(self.form.calls, 1.0))[0]
+        return float(np.clip(real / max(projected, 1e-100), 0.3, 1.2))
+
+    def at(self, calls: Floats, rise: Floats | None) -> tuple[float, Floats, Floats]:
+        bound, pressure, widths = self._project(calls)
+        return bound * self.optimism, pressure, widths
+
+    def _project(self, calls: Floats) -> tuple[float, Floats, Floats]:
+        form, terms, plays, jacobian = self.form, self.terms, self.proof.plays, self.jacobian
+        upper, true = (projection.at(calls) for projection in self.projections)
+        own = np.arange(len(plays))[:, None], plays
+        radius = np.tile(upper.radius.clip(max=1), (len(plays), 1))
+        radius[own] = true.radius.clip(max=1)[plays]
+        slacks = np.maximum(true.above, true.below)[jacobian.split]
+        amplitudes = np.r_[np.sqrt(2 * true.radius[jacobian.noisy]), slacks]
+
+        near, far = form.gamma * np.sqrt(2 * radius), 2 * form.gamma * radius
+        spread, size = near * (terms.scatter @ amplitudes), far * (terms.moves @ amplitudes)
+        usual, rare = np.sqrt(2 * radius * terms.variance), radius * terms.room
+        tame = usual >= 2 * rare
+        first = np.where(tame, usual, rare + usual**2 / (4 * rare + 1e-300)) + upper.above
+        slopes = np.where(tame, usual / 2, rare) + upper.above / 2
+        shared = terms.coupling @ amplitudes
+        first[own], slopes[own], shared[own] = rare[own], rare[own], 0
+        fall, second = (radius * terms.depth)[own], spread / 2 + size
+
+        nothing, unpaid = np.zeros(form.n_states), np.zeros(len(calls))
+        excess = terms.advantage + first + shared + spread + size
+        up = Induction(form, upper.paying(unpaid), nothing, None, excess)
+        down = Induction(form, true.paying(unpaid), nothing, plays, fall + (spread + size)[own])
+        widths, start = up.values[0] + down.values[0], self.proof.evidence.start
+        weights = where_widest(widths, start)
+        rising, uses = up.flow(weights, slopes + shared / 2 + second)
+        falling, own_uses = down.flow(weights, fall)
+
+        pressure = rising + falling + (uses * slopes).sum(axis=0)
+        pressure += np.bincount(plays.ravel(), (own_uses * fall).ravel(), len(calls))
+        rivals = uses.copy()
+        rivals[own] = 0
+        uses[own] += own_uses
+        pressure += (uses * second).sum(axis=0)
+        through = np.tensordot(rivals, terms.coupling) + np.tensordot(uses * near, terms.scatter)
+        through += (uses * far).sum(axis=1) @ terms.moves[:, 0]
+        np.add.at(pressure, np.r_[jacobian.noisy, jacobian.split], through * amplitudes / 2)
+        return float(at_start(widths, start)), pressure, widths
+
+    def _terms_of(self, stage: Stage) -> Terms:
+        form, ahead, balls = self.form, stage.ahead, stage.balls
+        means, variance = balls.moments(ahead, form.gamma)
+        room = balls.reach.top(ahead, form.gamma)[0] - means
+        depth = balls.negated().reach.top(-ahead, form.gamma)[0] + means
+        centres = sparse.csr_array((balls.centre, np.arange(len(balls.centre)), balls.indptr))
+        moves = np.sqrt(self._variances(stage.moves))
+        return Terms(
+            means - stage.values[form.state_of],
+            variance,
+            room.clip(0),
+            depth.clip(0),
+            np.sqrt(self._variances(stage.coupling)),
+            np.sqrt(centres @ self._variances(stage.scatter)),
+            moves[[moves.sum(axis=1).argmax()]],
+        )
+
+    def _variances(self, rows: Floats) -> Floats:
+        """Of each row under the centre of each noisy pair, and then its squares on the slacks."""
+        balls, slacks = self.jacobian.balls, len(self.jacobian.split)
+        owners = np.r_[balls.rows, len(balls.radius) + np.arange(slacks)]
+        entries = np.r_[balls.centre, np.ones(slacks)], (np.arange(len(owners)), owners)
+        return rows**2 @ sparse.csr_array(entries, (len(owners), len(balls.radius) + slacks))
