@@ -44,7 +44,8 @@ class Case:
             self.criterion = cm.Reachability([0], [1] * (size > 3), minimize=minimize)
         given = {"successors": self.successors, "rewards": self.reward} if self.declared else {}
         pairs = np.repeat(np.arange(space.n_pairs), [len(own) for own in self.goals])
-        cells = Tally.of(pairs, *map(np.concatenate, (self.goals, self.pays, self.counts)))
+        goals, *rest = map(np.concatenate, (self.goals, self.pays, self.counts))
+        cells = Tally.of(pairs, np.where(goals == size, space.nowhere, goals), *rest)
         samples = cm.Samples(declare(space, (low, high), True, **given)).add(cells)
         policy = dict.fromkeys(range(size), 0) if rng.random() < 0.2 else None
         self.result = cm.certify(samples, self.criterion, delta=DELTA, policy=policy)

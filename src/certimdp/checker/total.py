@@ -11,6 +11,7 @@ from certimdp.checker.advantage import Response
 from certimdp.checker.balls import ANYWHERE, Balls
 from certimdp.checker.bounds import Bounds, own_pairs, require, require_vectors
 from certimdp.checker.form import Form
+from certimdp.checker.landings import with_arrivals
 from certimdp.model.arrays import Bools, Floats, Ints
 from certimdp.model.criteria import Reachability, Total
 from certimdp.model.errors import CertimdpError
@@ -59,7 +60,8 @@ def _standard_form(samples: Samples, criterion: Total | Reachability) -> tuple[F
     sign, space = criterion.sign, samples.space
     ending = replace(samples, problem=replace(samples.problem, episodic=True))
     if isinstance(criterion, Reachability):
-        form, (target, avoid) = Form(ending, sign, 0.0, 1.0, paid=False), criterion.masks(space)
+        target, avoid = criterion.masks(space)
+        form = Form(with_arrivals(ending, target, target | avoid), sign, 0.0, 1.0, paid=False)
         over, pays, (lowest, highest) = (
             target | avoid,
             np.where(target, sign, 0.0),

@@ -65,7 +65,7 @@ def _take(learner: "Learner", table: "Table") -> None:
         learner.expect_costs()
     space, ids, ended = learner.problem.space, _whole(table, "id"), table.flags("terminated")
     successors = table.match("next_state", space.states, needed=~ended)
-    successors[ended] = space.end
+    successors[ended] = space.landed(successors[ended])
     rewards = table.numbers("reward")
     counts = _whole(table, "count") if "count" in table else None
     named = table.pairs(space) if "state" in table and "action" in table else None

@@ -31,16 +31,20 @@ def checked_rewards(problem: Problem, pairs: Ints, successors: Ints, rewards: Fl
             raise Contradiction(NOT_OUTCOMES)
         return rewards
 
+    landings = successors
+    if problem.episodic and knowledge is not None:
+        successors = np.minimum(successors, space.end)
+
     def refuse(wrong: Bools, complaint: str) -> None:
         if wrong.any():
             at = int(wrong.argmax())
             successor = successors[at]
-            goal = "termination" if successor == space.end else f"state {space.states[successor]!r}"
+            goal = "termination" if successor >= space.end else f"state {space.states[successor]!r}"
             detail = complaint.format(reward=float(rewards[at]), goal=goal)
             raise Contradiction(f"At {space.describe(pairs[at])}, {detail}", at)
 
-    if not problem.episodic and successors.max() == space.end:
-        refuse(successors == space.end, "the episode ended. Declare the problem episodic.")
+    if not problem.episodic and successors.max() >= space.end:
+        refuse(successors >= space.end, "the episode ended. Declare the problem episodic.")
     slack = ROUNDING * max(abs(low), abs(high))
     if not (low <= rewards.min() and rewards.max() <= high):
         refuse(np.isnan(rewards), "the reward is NaN. Every reward must be a number.")
@@ -53,7 +57,15 @@ def checked_rewards(problem: Problem, pairs: Ints, successors: Ints, rewards: Fl
     if knowledge is None:
         return rewards
     lows, highs, allowed = _ranges(knowledge, pairs, successors)
-    refuse(~allowed, "{goal} followed, which is not a declared successor. Correct the declaration.")
+    if not allowed.all():
+        remedy, first = "Correct the declaration.", landings[allowed.argmin()]
+        if first >= space.end:
+            remedy = "List a termination as None" + (
+                ", not as the state in which it lands."
+                if space.end < first < space.nowhere
+                else "."
+            )
+        refuse(~allowed, f"{{goal}} followed, which is not a declared successor. {remedy}")
     if (wrong := (rewards < lows - slack) | (rewards > highs + slack)).any():
         least, most = float(lows[wrong][0]), float(highs[wrong][0])
         declared = repr(least) if least == most else f"from {least!r} to {most!r}"

@@ -110,6 +110,7 @@ class _Compiler:
             _limit(self.space.n_pairs * len(self.everywhere))
         self.support: list[tuple[int, int, float, float]] = []
         self.exact: list[tuple[int, int, float, float]] = []
+        self.landings: list[int] = []
         self.listed = self.priced = 0
 
     def knowledge(self) -> Knowledge:
@@ -126,7 +127,10 @@ class _Compiler:
             _limit(len(self.support))
         owners, *support = _columns(self.support)
         known, successors, probabilities, rewards = _columns(self.exact)
-        exact = Outcomes(indptr_of(known, n_pairs), successors, probabilities, rewards)
+        landings = np.array(self.landings, np.int64) if self.problem.episodic else None
+        exact = Outcomes(
+            indptr_of(known, n_pairs), successors, probabilities, rewards, landings=landings
+        )
         statements = tuple(
             f"The {what} declared for {count:,} of the {n_pairs:,} pairs are right."
             for what, count in (
@@ -165,25 +169,28 @@ class _Compiler:
 
     def _add_known(self, pair: int, rows: KnownRows, allowed: dict[int, Range]) -> dict[int, Range]:
         """Record a pair's exact rows, and return the reward range on the way to each successor."""
-        merged: dict[tuple[int, float], float] = {}
+        merged: dict[tuple[int, float, int], float] = {}
         for successor, probability, reward, *ended in rows:
             if not probability >= 0:
                 raise CertimdpError(f"A probability is {probability!r}. Correct it.")
-            key = self._number(None if any(ended) else successor, any(ended)), float(reward)
+            landing = self.space.states.find(successor) if any(ended) else None
+            goal = self._number(successor, any(ended))
+            key = goal, float(reward), -1 if landing is None else landing
             if probability > 0:
                 merged[key] = merged.get(key, 0.0) + float(probability)
         mass = sum(merged.values())
         if abs(mass - 1) > SUM_TOLERANCE:
             raise CertimdpError(f"The probabilities sum to {mass:.12g}. Make them sum to 1.")
         ranges: dict[int, Range] = {}
-        for (goal, reward), probability in sorted(merged.items()):
+        for (goal, reward, landing), probability in sorted(merged.items()):
             if goal not in allowed or not allowed[goal][0] <= reward <= allowed[goal][1]:
                 raise CertimdpError(
                     f"The known row with reward {reward!r} contradicts reward_range, successors "
-                    "or rewards. Correct one of them."
+                    "or rewards. Correct one of them. In successors, a termination is None."
                 )
             ranges[goal] = ranges.get(goal, (reward,))[0], reward
             self.exact.append((pair, goal, probability / mass, reward))
+            self.landings.append(landing)
         return ranges
 
     def _number(self, label: Hashable, ended: bool = False) -> int:

@@ -18,7 +18,8 @@ Actions = Iterable[Hashable] | Callable[[Any], Iterable[Hashable]]
 class Space:
     """State `s` owns the pairs `offsets[s]:offsets[s + 1]`; pair `i` plays `action_ids[i]`.
 
-    Wherever a successor is stored, the number `end` stands for termination.
+    Wherever a successor is stored, the number `end` stands for termination. On their way into the
+    samples, terminations that say where they landed have the higher numbers of `landed`.
     """
 
     states: Labels
@@ -73,6 +74,15 @@ class Space:
     def end(self) -> int:
         """The successor number that means termination."""
         return self.n_states
+
+    @property
+    def nowhere(self) -> int:
+        """The number of a termination that lands in no listed state."""
+        return 2 * self.end + 1
+
+    def landed(self, states: Ints) -> Ints:
+        """The number of a termination in each of `states`, in which -1 is no listed state."""
+        return np.where(states < 0, self.nowhere, self.end + 1 + states)
 
     @cached_property
     def state_of(self) -> Ints:

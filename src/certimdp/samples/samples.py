@@ -30,6 +30,8 @@ class Samples:
         owed: If the samples stop at a failure of the simulator, the calls that failed.
         cut: Whether they are from a log that lost rows for want of a next state.
         spans: The steps or times of the episodes that their logs held.
+        landings: The terminations again, by the state in which they landed (`end` if in none).
+            Those that did not say are missing.
     """
 
     problem: Problem
@@ -39,6 +41,7 @@ class Samples:
     owed: Owed | None = None
     cut: bool = False
     spans: Spans | None = None
+    landings: Tally = field(default_factory=Tally.empty)
 
     @property
     def space(self) -> Space:
@@ -59,6 +62,13 @@ class Samples:
         """The calls at all pairs together, and the checks."""
         return total(self.counts) + self.checks
 
+    @property
+    def unplaced(self) -> Ints:
+        """The terminations at each pair that did not say where they landed."""
+        ended = self.tally.counts * (self.tally.successors == self.space.end)
+        placed = row_sums(indptr_of(self.landings.pairs, self.space.n_pairs), self.landings.counts)
+        return row_sums(self.indptr, ended) - placed
+
     @cached_property
     def sources(self) -> frozenset[str]:
         """The streams. Counts from none, such as a log's, are named by their content."""
@@ -69,8 +79,17 @@ class Samples:
         return frozenset({f"log {_content(self.space, self.tally):016x}"})
 
     def add(self, *tallies: Tally) -> Self:
-        """These samples and more."""
-        return replace(self, tally=Tally.merge([self.tally, *tallies]))
+        """These samples and more, whose terminations may be numbered by `Space.landed`."""
+        cells, landings, end = Tally.join([self.tally, *tallies]), self.landings, self.space.end
+        if (
+            self.problem.episodic
+            and not self.problem.rule
+            and (named := cells.successors > end).any()
+        ):
+            landed = replace(cells, successors=cells.successors - end - 1).select(named)
+            landings = Tally.merge([landings, landed])
+            cells = replace(cells, successors=np.minimum(cells.successors, end))
+        return replace(self, tally=Tally.merge([cells]), landings=landings)
 
     def merge(self, other: "Samples") -> Self:
         """These samples and an independent set from the same problem. Also written `a + b`."""
@@ -96,6 +115,7 @@ class Samples:
             problem=replace(other.problem, notes=notes),
             cut=self.cut or other.cut,
             spans=spans,
+            landings=Tally.merge([self.landings, other.landings]),
             owed=self.owed or other.owed,
             streams=self.sources | other.sources,
             checks=self.checks + other.checks,
@@ -125,7 +145,7 @@ class Samples:
         if self.problem.costs and not problem.costs:
             problem = replace(problem, costs=True)
         old, new, cells = self.space, problem.space, self.tally
-        owed = self.owed
+        owed, landings = self.owed, self.landings
         if self.problem.rule or problem.rule:
             cells, owed = rematched(self.problem, problem, cells, owed)
             return replace(self, problem=problem, tally=cells, streams=self.sources, owed=owed)
@@ -138,15 +158,27 @@ class Samples:
                     successors[state] = new.state(old.states[state])
             except CertimdpError as error:
                 raise CertimdpError(f"The samples are of another problem: {error}") from None
-            cells = replace(
-                cells, pairs=pairs[cells.pairs], successors=successors[cells.successors]
+            for state in np.unique(landings.successors[landings.successors < old.end]).tolist():
+                found = new.states.find(old.states[state])
+                successors[state] = new.end if found is None else found
+            if not all(label in old.states for label in new.states):  # Nowhere may be one of them.
+                landings = landings.select(landings.successors < old.end)
+            cells, landings = (
+                replace(each, pairs=pairs[each.pairs], successors=successors[each.successors])
+                for each in (cells, landings)
             )
             if owed:
                 owed = Owed(owed.key, replace(owed.batches, pairs=pairs[owed.batches.pairs]))
         rewards = checked_rewards(problem, cells.pairs, cells.successors, cells.rewards)
         _check_pooled(self.problem, problem, cells.select(cells.pooled))
         tally = Tally.merge([replace(cells, rewards=rewards)])
-        return replace(self, problem=problem, tally=tally, streams=self.sources, owed=owed)
+        rewards = checked_rewards(
+            problem, landings.pairs, new.landed(landings.successors), landings.rewards
+        )
+        landings = Tally.merge([replace(landings, rewards=rewards)])
+        return replace(
+            self, problem=problem, tally=tally, streams=self.sources, owed=owed, landings=landings
+        )
 
     def model(self) -> MDP:
         """The empirical model, with the pairs known exactly as they were declared.
@@ -156,19 +188,30 @@ class Samples:
         space, cells, knowledge = self.space, self.tally, self.problem.knowledge
         if rule := self.problem.rule:
             return rule.model(space, frequencies(draws_in(self.problem, cells)))
+        placed, landed = self.unplaced == 0, self.landings
+        landed = replace(landed, successors=space.landed(landed.successors))
+        rest = cells.select((cells.successors < space.end) | ~placed[cells.pairs])
+        cells = Tally.join([rest, landed.select(placed[landed.pairs])])
         parts, exact = [], np.zeros(space.n_pairs, bool)
         middle = np.full(space.n_pairs, sum(self.problem.reward_range) / 2)
         if knowledge is not None:
             rows, middle = knowledge.exact, (knowledge.low + knowledge.high) / 2
             exact, owners = np.diff(rows.indptr) > 0, rows_of(rows.indptr)
             rewards = middle[owners] if rows.rewards is None else rows.rewards
-            parts.append((owners, rows.successors, rows.probabilities, rewards))
+            goals = rows.successors
+            if rows.landings is not None:
+                goals = np.where(rows.landings < 0, goals, space.landed(rows.landings))
+            parts.append((owners, goals, rows.probabilities, rewards))
             cells = cells.select(~exact[cells.pairs])
         shares = cells.counts / self.counts[cells.pairs]
         parts.append((cells.pairs, cells.successors, shares, cells.rewards))
         unseen = np.flatnonzero((self.counts == 0) & ~exact)
         parts.append((unseen, space.state_of[unseen], np.ones(len(unseen)), middle[unseen]))
-        mdp = MDP.from_entries(space, *map(np.concatenate, zip(*parts, strict=True)))
+        pairs, goals, chances, rewards = map(np.concatenate, zip(*parts, strict=True))
+        landings = np.where(
+            (goals > space.end) & (goals < space.nowhere), goals - space.end - 1, -1
+        )
+        mdp = MDP.from_entries(space, pairs, goals.clip(0, space.end), chances, rewards, landings)
         return replace(mdp, costs=self.problem.costs)
 
     def __repr__(self) -> str:

@@ -38,7 +38,7 @@ STATE_SETS = {"until", "target", "avoid"}  # The attributes of criteria that hol
 
 RECORDS: Schema = {
     **CRITERIA,
-    "Samples": (Samples, "problem tally streams checks owed cut spans"),
+    "Samples": (Samples, "problem tally streams checks owed cut spans landings"),
     "Spans": (Spans, "episodes first last"),
     "Problem": (Problem, "space reward_range episodic knowledge listed notes costs rule labels"),
     "Rule": (Rule, "values keys key_of successors rewards terminated"),

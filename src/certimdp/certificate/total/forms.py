@@ -6,10 +6,10 @@ import numpy as np
 
 from certimdp.certificate.form import Form
 from certimdp.certificate.objectives.total import ChanceToReach, TotalReward
+from certimdp.certificate.total.landings import arrivals
 from certimdp.model.arrays import Bools, Floats
 from certimdp.model.criteria import Reachability, Total
 from certimdp.samples.samples import Samples
-from certimdp.samples.tally import Tally
 
 
 def total_form(samples: Samples, criterion: Total) -> Form:
@@ -19,10 +19,8 @@ def total_form(samples: Samples, criterion: Total) -> Form:
 
 
 def reachability_form(samples: Samples, criterion: Reachability) -> Form:
-    cells = samples.tally
-    moves = Tally.of(cells.pairs, cells.successors, np.zeros(len(cells.pairs)), cells.counts)
-    form = Form.of(_with_end(replace(samples, tally=moves)), ChanceToReach.reaching(criterion))
     target, avoid = criterion.masks(samples.space)
+    form = Form.of(_with_end(arrivals(samples, target, avoid)), ChanceToReach.reaching(criterion))
     return _ending(form, target | avoid, criterion.sign * target + 0.0)
 
 

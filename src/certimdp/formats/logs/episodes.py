@@ -31,10 +31,14 @@ def endings(table: Table) -> tuple[Bools, Bools]:
 
 @dataclass(frozen=True)
 class Episodes:
-    """The rows in `order` run episode by episode. A row `continues` if another follows it."""
+    """The rows in `order` run episode by episode. A row `continues` if another follows it.
+
+    A row is `closed` if the next one has no action, and so holds the episode's last state.
+    """
 
     order: Ints | slice
     continues: Bools
+    closed: Bools
 
     @classmethod
     def of(cls, arranged: Order, terminated: Bools, truncated: Bools) -> "Episodes":
@@ -46,13 +50,14 @@ class Episodes:
                 row_at(table, order, early.argmax()),
                 "the action is blank, but the episode goes on. Fill it in.",
             )
+        continues, closed = np.empty((2, len(table)), bool)
+        closed[order] = np.append(linked & ~idle[:-1] & idle[1:], False)
         linked &= ~(idle | terminated[order])[:-1] & (~truncated[order][:-1] | idle[1:])
-        continues = np.empty(len(table), bool)
         continues[order] = np.append(linked, False)
-        return cls(order, continues)
+        return cls(order, continues, closed)
 
     def ahead(self, values: NDArray[Any]) -> NDArray[Any]:
-        """For each row that continues, the value in the row that follows it."""
+        """For each row that continues or is closed, the value in the row that follows it."""
         return self._shifted(values, -1)
 
     def behind(self, values: Bools) -> Bools:

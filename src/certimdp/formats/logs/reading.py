@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from certimdp.formats.logs.checks import check_markov, refuse_hidden_order
+from certimdp.formats.logs.landings import terminations
 from certimdp.formats.logs.order import Order, arrange
 from certimdp.formats.logs.rows import Rows, stand_alone
 from certimdp.formats.logs.space import number_rows
@@ -110,14 +111,14 @@ def read_samples(
     if successors is None:
         assert rows.episodes is not None
         successors = rows.episodes.ahead(numbered.states)
-    successors[rows.terminated] = problem.space.end
+    successors[rows.terminated] = terminations(table, rows, problem.space)
     kept, omissions = rows.usable(numbered.pairs, problem.episodic)
     tally = _count(table, names, problem, rows, numbered.pairs, successors, kept)
     if "count" not in table:
         check_markov(order, rows, problem.space, numbered.states, numbered.pairs, successors)
     notes = *problem.notes, NOTHING_HIDDEN, *numbered.notes, *_how_read(whole, order), *omissions
     problem = replace(problem, notes=notes, costs=problem.costs or table.costs)
-    return Samples(problem, tally, cut=bool(omissions), spans=order.spans)
+    return Samples(problem, cut=bool(omissions), spans=order.spans).add(tally)
 
 
 def _sources(path: Any) -> list[Source]:

@@ -70,7 +70,12 @@ class TrialCalls:
         successors, rewards = source.outcomes(pairs, np.array([1]), rng)
         self.seconds.append(perf_counter() - start)
         checked_rewards(source.problem, pairs, successors, rewards)
-        return int(successors[0]), float(rewards[0])
+        successor = int(successors[0])
+        if (
+            source.problem.episodic and not source.problem.rule
+        ):  # Saved signatures do not say where a termination landed.
+            successor = min(successor, source.problem.space.end)
+        return successor, float(rewards[0])
 
     def first_pass(
         self, pairs: Sequence[int], generators: dict[str, Any]

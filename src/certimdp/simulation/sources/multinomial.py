@@ -51,17 +51,19 @@ class MultinomialSource(Source):
             counts[block] = multinomial(rng, sizes[alike], chances / chances.sum(1, keepdims=True))
         seen = np.flatnonzero(counts)
         owners, entries = pairs[rows_of(starts)[seen]], entries[seen]
-        successors = self.rows.successors[entries].astype(np.int64)
+        successors, space = self.rows.successors[entries].astype(np.int64), self.problem.space
+        over, named = np.flatnonzero(successors == space.end), self.rows.landings
+        successors[over] = space.nowhere if named is None else space.landed(named[entries[over]])
         rewards = checked_rewards(self.problem, owners, successors, self.rewards[entries])
         return Tally.loose(owners, successors, rewards, counts[seen])
 
     def step(self, state: Any, action: Any, rng: np.random.Generator) -> tuple[Any, ...]:
-        """One outcome by label. The next state of a termination is None."""
+        """One outcome by label. The next state of a termination that names none is None."""
         space = self.problem.space
         cell = self.draw(np.array([space.pair(state, action)]), np.array([1]), rng)
-        ended = bool(cell.successors[0] == space.end)
-        outcome = None if ended else space.states[cell.successors[0]], float(cell.rewards[0])
-        return (*outcome, ended) if self.problem.episodic else outcome
+        ended, number = divmod(int(cell.successors[0]), space.end + 1)
+        outcome = None if number == space.end else space.states[number], float(cell.rewards[0])
+        return (*outcome, bool(ended)) if self.problem.episodic else outcome
 
 
 def multinomial(rng: np.random.Generator, sizes: Ints, chances: Floats) -> Ints:

@@ -1,6 +1,7 @@
 """Sampling a step function one call at a time."""
 
 from array import array
+from collections.abc import Mapping
 from functools import cached_property
 from itertools import repeat
 from typing import Any
@@ -54,7 +55,10 @@ def read_outcomes(
         return first_value(problem.space) + values, np.zeros(len(values))
     try:
         if problem.episodic:
-            found = [end if ended else numbers[state] for state, _, ended in returned]
+            found = [
+                _landed(numbers, state, end) if ended else numbers[state]
+                for state, _, ended in returned
+            ]
             flags = np.array([outcome[2] for outcome in returned])
             if flags.ndim > 1 or not_flags(flags).any():
                 raise ValueError("terminated is not a flag")
@@ -66,6 +70,14 @@ def read_outcomes(
         for pair, outcome in zip(pairs.repeat(sizes).tolist(), returned, strict=True):
             _check(problem, pair, outcome)
         raise
+
+
+def _landed(numbers: Mapping[Any, int], state: Any, end: int) -> int:
+    """As `Space.landed`. What cannot be a label, such as a list, leaves the landing unknown."""
+    try:
+        return end + 1 + numbers.get(state, end)
+    except TypeError:
+        return end
 
 
 def _check(problem: Problem, pair: int, outcome: Any) -> None:

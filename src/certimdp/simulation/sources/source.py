@@ -87,4 +87,5 @@ class StepSource(Source):
         successors, rewards = self.outcomes(pairs, sizes, rng)
         owners = pairs.repeat(sizes) if len(pairs) > 1 else np.broadcast_to(pairs, len(rewards))
         rewards = checked_rewards(self.problem, owners, successors, rewards)
-        return Tally.of_runs(pairs, sizes, successors, rewards, self.problem.space.end)
+        last = self.problem.space.nowhere if self.problem.episodic else self.problem.space.end
+        return Tally.of_runs(pairs, sizes, successors, rewards, last)

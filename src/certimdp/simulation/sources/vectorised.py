@@ -65,7 +65,8 @@ class BatchSource(StepSource):
             if ended.dtype != bool and (wrong := not_flags(ended)).any():
                 at = wrong.argmax()
                 raise not_a_flag(self.problem, np.repeat(pairs, sizes)[at], ended[at].item())
-            successors[ended.astype(bool, copy=False)] = self.problem.space.end
+            over = np.flatnonzero(ended)
+            successors[over] = self.problem.space.landed(successors[over])
         if successors.min() < 0:
             at = successors.argmin()
             raise unlisted(self.problem, np.repeat(pairs, sizes)[at], _label(states[at]))
