@@ -314,3 +314,9 @@ def test_an_honest_simulator_is_allowed(draw, tmp_path):
     run(gamble(draw), 1100, rounds=3, run_dir=tmp_path)
     result = run(gamble(draw), 100, run_dir=tmp_path)
     assert result.samples.model().rewards[0] == pytest.approx(0.9, abs=0.03)
+
+
+def test_a_step_that_keeps_its_first_rng_is_refused():
+    kept = {}
+    with pytest.raises(UnsoundSimulator, match=r"of its own|earlier calls"):
+        learn(gamble(lambda rng: kept.setdefault("rng", rng).random()))

@@ -94,3 +94,17 @@ def test_s_must_be_the_observation_and_the_whole_state(changes, evidence):
 def test_a_time_limit_is_no_hidden_state():
     simulator = cm.Simulator.from_gymnasium(Ring(), reward_range=(0, 1))
     assert run(simulator, 20).samples.model().rewards.tolist() == [1, 1, 0, 0, 0, 0]
+
+
+def test_a_step_may_reset_an_environment_before_it_hands_over_rng():
+    env = gym.make("FrozenLake-v1").unwrapped
+
+    def step(state, action, rng):
+        env.reset()
+        env.np_random = rng
+        return 0, float(env.step(action)[0] == 4)
+
+    simulator = cm.Simulator(step, states=[0], actions=[0, 1], reward_range=(0, 1))
+    for _ in range(2):
+        low, high = cm.learn(simulator, cm.Average(), budget=3000, seed=0).value_bounds[0]
+        assert 0.25 < low < 1 / 3 < high

@@ -11,7 +11,7 @@ import numpy as np
 from certimdp.simulation.checks.contents import Contents
 from certimdp.simulation.checks.generators import looks_unseeded, require_unused, states_of
 from certimdp.simulation.checks.trial_calls import Outcome, TrialCalls, returns, walks_through
-from certimdp.simulation.execution.streams import borrowed_globals, stream
+from certimdp.simulation.execution.streams import borrowed_globals, is_stream, stream
 from certimdp.simulation.sources.plain import PlainSource
 from certimdp.simulation.sources.source import Source, StepSource
 
@@ -64,6 +64,7 @@ def examine(
                 unsteady.append(pair)
             trail.append(states_of(before.generators))
         reseeded = tuple(name for name in at_start if returns([step[name] for step in trail]))
+        reseeded += _set_to_rng(source, generators)
         unseeded = {
             name: at_start.get(name, midway[name])
             for name, generator in generators.items()
@@ -123,6 +124,13 @@ def differences(source: Source, old: Signature, new: Signature) -> list[str]:
             where = source.problem.space.describe(pair)
             found.append(f"the same random numbers now give another outcome at {where}")
     return sorted(found)
+
+
+def _set_to_rng(source: StepSource, earlier: dict[str, Any]) -> tuple[str, ...]:
+    """The variables that every call sets to its `rng`, and that hold the last one until then."""
+    names = [name for name, generator in earlier.items() if is_stream(generator)]
+    now = Contents(source.step).generators if names else {}
+    return tuple(name for name in names if now.get(name) is not earlier[name])
 
 
 def _trial_pairs(source: StepSource, allowance: float) -> tuple[int, ...]:

@@ -46,6 +46,11 @@ def stream(*key: object) -> np.random.Generator:
     return np.random.Generator(np.random.PCG64(_Seed(repr(key))))  # type: ignore[arg-type]
 
 
+def is_stream(generator: Any) -> bool:
+    """Whether `stream` made this generator."""
+    return isinstance(getattr(getattr(generator, "bit_generator", None), "seed_seq", None), _Seed)
+
+
 @kernel()
 def seed_compiled(python: int, numpy: int) -> None:
     """Compiled code has its own `random` and `numpy.random`, one of each for every thread."""
