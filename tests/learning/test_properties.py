@@ -1,20 +1,26 @@
 """`learn` and `certify` end with true bounds, over declarations, episodes and every discount.
 
-`make test` runs these with numba's bounds checks too. CERTIMDP_RUNS sets the runs at each discount.
+`make test` runs these with bounds checks too. CERTIMDP_RUNS sets the runs of each criterion.
 """
 
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy import stats
 
 import certimdp as cm
-from certimdp.certificate.prove import Evidence
-from certimdp.methods.adaptive.projections import Projection
+from certimdp.certificate.prove import evidence_of
+from certimdp.methods.adaptive.projections import ProjectedBalls
 
 RUNS = int(os.environ.get("CERTIMDP_RUNS", 6))
-CRITERIA = [0, 0.9, 1 - 1e-4, 1 - 1e-7, 1 - 1e-9, None]
+CRITERIA = [
+    *map(cm.Discounted, [0, 0.9, 1 - 1e-4, 1 - 1e-7, 1 - 1e-9]),
+    cm.Average(),
+    cm.FiniteHorizon(6, 0.9, {0: 2}),
+    cm.Reachability(0, avoid=1),
+]
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")  # Where NaNs are born.
 
 
@@ -47,7 +53,7 @@ def declarations(rng, rows):
 
 def check(mdp, result, start):
     criterion = result.criterion
-    best, own = cm.solve(mdp, criterion), cm.evaluate(mdp, dict(result.policy), criterion)
+    best, own = cm.solve(mdp, criterion), cm.evaluate(mdp, result.policy, criterion)
     slack = best.error_bound + own.error_bound
     losses = criterion.sign * (best.values.array - own.values.array)
     assert (losses.max() if start is None else losses[start]) <= result.loss_bound + slack
@@ -56,13 +62,12 @@ def check(mdp, result, start):
         assert low - slack <= own.values[state] <= high + slack
 
 
-@pytest.mark.parametrize("gamma", CRITERIA)
+@pytest.mark.parametrize("criterion", CRITERIA, ids=str)
 @pytest.mark.parametrize("seed", range(RUNS))
-def test_bounds_hold_on_random_problems(gamma, seed):
-    rng = np.random.default_rng([seed, CRITERIA.index(gamma)])
-    rows = random_rows(rng, episodic=gamma is not None and seed % 3 > 0)
-    mdp, sign = cm.MDP.from_rows(rows), {"minimize": bool(rng.integers(2))}
-    criterion = cm.Average(**sign) if gamma is None else cm.Discounted(gamma, **sign)
+def test_bounds_hold_on_random_problems(criterion, seed):
+    rng = np.random.default_rng([seed, CRITERIA.index(criterion)])
+    rows = random_rows(rng, episodic=criterion != cm.Average() and seed % 3 > 0)
+    mdp, criterion = cm.MDP.from_rows(rows), replace(criterion, minimize=bool(rng.integers(2)))
     start, epsilon = rng.choice([None, 0]), rng.choice([None, 1, 1e-2])
     simulator = mdp.simulator(reward_range=(-6, 6), **declarations(rng, rows))
     task = {"start": start, "delta": 1e-4}
@@ -100,7 +105,7 @@ def test_a_season_at_the_greatest_discount():
     result = cm.learn(simulator, criterion, epsilon=5, start=start, seed=0, budget=20_000_000)
     check(mdp, result, mdp.space.state(start))
 
-    proof = Evidence.of(result.samples, criterion, 0.05, None).likely()
-    rounded_down = np.maximum(proof.evidence.frame.calls, 1) * (1 - 1e-15)
-    planned = Projection.of(proof, proof.evidence.confidence.upper).at(rounded_down)
+    confidence = evidence_of(result.samples, criterion, 0.05, None).confidence
+    rounded_down = np.maximum(confidence.form.calls, 1) * (1 - 1e-15)
+    planned = ProjectedBalls.of(confidence, confidence.upper).at(rounded_down)
     assert planned.centre.min() >= 0
