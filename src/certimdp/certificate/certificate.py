@@ -11,7 +11,8 @@ class Witness:
     """The vectors from which a checker recomputes the bounds. docs/guarantee.md defines them.
 
     `errors` is None when the advantage bound is silent. `regret` is None then too, and also when
-    no advantage can be positive. `gates` belongs to the proof for totals.
+    no advantage can be positive. `gates` belongs to the proof for totals, and `gains` to that
+    for separate classes.
     """
 
     split: Bools
@@ -21,6 +22,7 @@ class Witness:
     errors: Floats | None = None
     regret: Floats | None = None
     gates: Ints | None = None
+    gains: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,6 +26,7 @@ class Form:
         counts: The calls in each cell, or 0 in the cells of a known pair.
         scatter: The squared deviations of the rewards within each cell, summed.
         pooled: The pairs whose rewards are kept only as moments.
+        closes_at: The calls at which each pair's reach will shrink to what was seen, or inf.
     """
 
     objective: Objective
@@ -35,6 +36,7 @@ class Form:
     counts: Ints
     scatter: Floats
     pooled: Bools
+    closes_at: Floats | float = np.inf
 
     @classmethod
     def of(cls, samples: Samples, objective: Objective) -> Self:
@@ -78,6 +80,11 @@ class Form:
         return replace(
             self, seen=seen.select(chosen), counts=counts, scatter=scatter, pooled=pooled
         )
+
+    def closing_at(self, calls: Floats) -> Self:
+        """This form, given `closes_at` for the user's pairs."""
+        calls = np.pad(calls, (0, len(self.known) - len(calls)))
+        return replace(self, closes_at=np.where(self.known, np.inf, calls))
 
     def without_foregone(self) -> Self:
         """This form, in which a pair that is declared to have one outcome is known."""

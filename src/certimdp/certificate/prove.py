@@ -5,6 +5,8 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from certimdp.certificate.certificate import Certificate
+from certimdp.certificate.classes.proof import AverageEvidence
+from certimdp.certificate.closing import Closed
 from certimdp.certificate.form import Form
 from certimdp.certificate.horizon.proof import HorizonEvidence, horizon_form
 from certimdp.certificate.objectives.ongoing import AverageReward, DiscountedReward, Ongoing
@@ -38,7 +40,7 @@ class Route(NamedTuple):
 
 ROUTES: dict[type[Criterion], Route] = {
     Discounted: Route(partial(_ongoing_form, DiscountedReward), StationaryEvidence.of),
-    Average: Route(partial(_ongoing_form, AverageReward), StationaryEvidence.of),
+    Average: Route(partial(_ongoing_form, AverageReward), AverageEvidence.of),
     FiniteHorizon: Route(horizon_form, HorizonEvidence.of),
     Total: Route(total_form, TotalEvidence.of),
     Reachability: Route(reachability_form, TotalEvidence.of),
@@ -56,7 +58,9 @@ def evidence_of(
     """What the samples say under `criterion`, except with probability `delta`."""
     if samples.problem.rule is not None:
         return shock_evidence(samples, criterion, delta, start)
-    return ROUTES[type(criterion)].evidence(form_of(samples, criterion), delta, start)
+    samples, delta, closes_at = Closed.of(samples, delta)
+    form = form_of(samples, criterion).closing_at(closes_at)
+    return ROUTES[type(criterion)].evidence(form, delta, start)
 
 
 def prove(

@@ -15,16 +15,22 @@ from certimdp.certificate.form import Form
 from certimdp.certificate.policies import likely_policy, plug_in, safest_policy
 from certimdp.certificate.proof import Evidence, Obstacle, Proof, stated_intervals, stated_loss
 from certimdp.certificate.sets.confidence import Confidence
-from certimdp.model.arrays import Floats, Ints
+from certimdp.model.arrays import Bools, Floats, Ints
 from certimdp.planning.iteration.relative import Relative
 
 CUT_OFF_CALLS = 1_000_000  # Calls to spend on states that look cut off before giving them up,
 CUT_OFF_EACH = 1_000  # and the fewest at each of their pairs.
 CUT_OFF = (
     "{count} of the states look cut off from the best average reward: {states}. No finite sample "
-    "can rule out a rare path from them, so the bound cannot fall. Use a discount, or leave those "
-    "states out."
+    "can rule out a rare path from them, so the bound cannot fall. If there is none, declare "
+    "successors (--successors), min_probability, max_successors or deterministic. Or use a "
+    "discount, or leave those states out."
 )
+
+
+def cut_off_calls(doubtful: Bools) -> Ints:
+    """The calls at each pair after which the `doubtful` ones are taken to have no way out."""
+    return doubtful * max(CUT_OFF_EACH, CUT_OFF_CALLS // max(int(doubtful.sum()), 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,13 +65,13 @@ class StationaryEvidence(Evidence):
         shortfall = (self.best.values.max() - self.best.values) * objective.LEAK
         return np.where(shortfall > 1e-4, shortfall, 0) * objective.width
 
-    def about(self, pairs: Ints) -> "StationaryProof":
+    def about(self, pairs: Ints) -> Proof:
         policy, pairs = self.best, self.form.with_end(pairs)
         if not np.array_equal(pairs, policy.pairs):
             policy = plug_in(self.form, pairs, guess=policy.values)
         return self.proof_of(policy)
 
-    def likely(self) -> "StationaryProof":
+    def likely(self) -> Proof:
         return self.about(likely_policy(self.form, self.best))
 
     def proof_of(self, policy: Relative) -> "StationaryProof":
@@ -173,8 +179,7 @@ class StationaryProof(Proof):
         if not cut_off.any():
             return None
         doubtful = cut_off[form.state_of] & ~form.known
-        each = max(CUT_OFF_EACH, CUT_OFF_CALLS // max(int(doubtful.sum()), 1))
-        return Obstacle(np.flatnonzero(cut_off), doubtful * each, CUT_OFF)
+        return Obstacle(np.flatnonzero(cut_off), cut_off_calls(doubtful), CUT_OFF)
 
     @cached_property
     def certificate(self) -> Certificate:

@@ -10,8 +10,9 @@ from collections.abc import Callable
 import numpy as np
 
 from certimdp.certificate.certificate import Certificate
-from certimdp.checker import horizon, ongoing, shocks, total
+from certimdp.checker import classes, horizon, ongoing, shocks, total
 from certimdp.checker.bounds import Bounds
+from certimdp.checker.closing import close
 from certimdp.model.arrays import Floats
 from certimdp.model.criteria import (
     Average,
@@ -31,6 +32,7 @@ AGREEMENT = 1e-7  # The part of a bound, or of an interval's width, by which two
 PROOFS: dict[str, tuple[Callable[..., Bounds], tuple[type, ...]]] = {
     "ongoing-1": (ongoing.recompute, (Discounted, Average)),
     "horizon-1": (horizon.recompute, (FiniteHorizon,)),
+    "classes-1": (classes.recompute, (Average,)),
     "total-1": (total.recompute, (Total, Reachability)),
     "shocks-ongoing-1": (shocks.ongoing, (Discounted, Average)),
 }
@@ -56,6 +58,7 @@ def check(
         raise CertimdpError(f"The proof {certificate.proof!r} says nothing of a schedule.")
     if start is not None and not (start.min() >= 0 and abs(start.sum() - 1) < 1e-9):
         raise CertimdpError("The start probabilities are no distribution.")
+    samples, delta = close(samples, delta)
     loss, values, best = recompute(samples, criterion, delta, start, certificate)
     if not certificate.loss_bound >= loss * (1 - AGREEMENT):
         raise CertimdpError(

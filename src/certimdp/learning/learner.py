@@ -245,6 +245,7 @@ class Learner:
             answers = answers.extended(self.problem.space, pairs, successors, rewards)
         require_steady(run.samples, [cells])
         run = run.after(cells, 1).merged()
+        run.samples.within_limits()
         if self.folder is not None:
             self.folder.write(run)
         self._run, self._answers = run, answers

@@ -30,4 +30,6 @@ class Uniform(Method):
         level = int(samples.counts[sampled].min() * np.clip(shortfall**0.25, 1.1, 2)) + 2
         forecast = samples.calls * min(shortfall, 1e15) ** 2 if aim.target else None
         request = np.maximum(level - samples.counts, 0) * sampled
+        if limits := samples.problem.limits:
+            request[limits.deterministic] = sampled[limits.deterministic]
         return Advice(proof.certificate, request, forecast or None)

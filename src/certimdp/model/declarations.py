@@ -9,6 +9,7 @@ import numpy as np
 
 from certimdp.model.arrays import indptr_of
 from certimdp.model.errors import CertimdpError
+from certimdp.model.limits import NAMES, Limits, declaring
 from certimdp.model.mdp import SUM_TOLERANCE
 from certimdp.model.outcomes import Outcomes
 from certimdp.model.problem import Knowledge, Problem, Support
@@ -29,11 +30,19 @@ class Declarations(TypedDict, total=False):
             `(low, high)` range. `next_state` is None for termination.
         known: Maps `(state, action)` to its exact rows of
             `(next_state, probability, reward[, terminated])`; or a function `f(state, action)`.
+        min_probability: No possible successor is less likely than this.
+        max_successors: No pair has more possible successors. Terminations count as one.
+        deterministic: A pair always gives the same successor and reward, so one call shows it.
+
+    Each of the last three is one value for all pairs, or a function `f(state, action)`.
     """
 
     successors: Callable[[Any, Any], Iterable[Hashable] | None] | None
     rewards: Callable[..., float | Range | None] | None
     known: Mapping[tuple[Any, Any], KnownRows] | Callable[[Any, Any], KnownRows | None] | None
+    min_probability: float | Callable[[Any, Any], float | None] | None
+    max_successors: int | Callable[[Any, Any], int | None] | None
+    deterministic: bool | Callable[[Any, Any], bool | None] | None
 
 
 def problem_of(
@@ -53,11 +62,10 @@ def declare(
 ) -> Problem:
     """The problem on `space`, with the declarations compiled into arrays."""
     if unknown := given.keys() - Declarations.__annotations__:
-        raise CertimdpError(
-            f"There is no option {min(unknown)!r}. You can declare successors, rewards and known."
-        )
+        names = ", ".join(Declarations.__annotations__)
+        raise CertimdpError(f"There is no option {min(unknown)!r}. You can declare {names}.")
     bare = Problem(space, _range(reward_range, "reward_range"), bool(episodic))
-    if all(value is None for value in given.values()):
+    if all(v is None or (k == "deterministic" and v is False) for k, v in given.items()):
         return bare
     return Problem(space, bare.reward_range, bare.episodic, _Compiler(bare, given).knowledge())
 
@@ -98,6 +106,7 @@ class _Compiler:
                 self.space.pair(*key)
             given = {**given, "known": lambda *pair: table.get(pair)}
         functions: dict[str, Any] = {k: v for k, v in given.items() if v is not None}
+        self.limits = {name: functions.pop(name, None) for name in NAMES}
         for name, function in functions.items():
             if not callable(function):
                 raise CertimdpError(f"{name} must be a function of the state and the action.")
@@ -116,14 +125,8 @@ class _Compiler:
     def knowledge(self) -> Knowledge:
         n_pairs, ranges = self.space.n_pairs, []
         for pair in range(n_pairs):
-            try:
+            with declaring(self.space, pair):
                 ranges.append(self._add(pair, *self.space.labels(pair)))
-            except Exception as error:
-                own = isinstance(error, CertimdpError)
-                raise CertimdpError(
-                    f"In the declarations for {self.space.describe(pair)}: "
-                    f"{error if own else repr(error)}"
-                ) from (None if own else error)
             _limit(len(self.support))
         owners, *support = _columns(self.support)
         known, successors, probabilities, rewards = _columns(self.exact)
@@ -142,7 +145,9 @@ class _Compiler:
         )
         low, high = np.array(ranges).T.copy()
         rows = Support(indptr_of(owners, n_pairs), *support)
-        return Knowledge(low, high, rows, exact, statements)
+        limits = Limits.of(self.space, self.limits, np.diff(exact.indptr) > 0)
+        statements += tuple(limits.statements()) if limits else ()
+        return Knowledge(low, high, rows, exact, statements, limits)
 
     def _add(self, pair: int, state: Any, action: Any) -> Range:
         """Record one pair's declarations, and return the range of its reward."""

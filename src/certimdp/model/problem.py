@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from certimdp.model.arrays import Floats, Ints
+from certimdp.model.limits import Limits
 from certimdp.model.outcomes import Outcomes
 from certimdp.model.rule import Rule
 from certimdp.model.space import Space
@@ -33,6 +34,7 @@ class Knowledge:
         exact: The whole distribution, rewards included, of the pairs known exactly. The rows of
             the other pairs are empty.
         statements: The declarations in words, for the list of assumptions.
+        limits: What bounds the outcomes of pairs without naming them, if anything.
     """
 
     low: Floats
@@ -40,6 +42,7 @@ class Knowledge:
     support: Support
     exact: Outcomes
     statements: tuple[str, ...]
+    limits: Limits | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,10 @@ class Problem:
     costs: bool = False
     rule: Rule | None = None
     labels: Mapping[str, Ints] = field(default_factory=dict)
+
+    @property
+    def limits(self) -> Limits | None:
+        return None if self.knowledge is None else self.knowledge.limits
 
     @property
     def named_sets(self) -> dict[str, list[Any]]:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from certimdp.certificate.certificate import at_start
+from certimdp.certificate.classes.proof import ClassesProof
 from certimdp.certificate.form import Form
 from certimdp.certificate.horizon.proof import HorizonProof
 from certimdp.certificate.horizon.schedules import values_of
@@ -14,7 +15,9 @@ from certimdp.certificate.shocks.proof import ShockProof
 from certimdp.certificate.stationary import StationaryProof
 from certimdp.methods.method import Task
 from certimdp.model.arrays import Floats, row_sums
+from certimdp.planning.criteria.average import solve_average
 from certimdp.planning.iteration.relative import solve_relative
+from certimdp.planning.iteration.rows import Rows
 
 LEVEL = 0.95
 LEAK = 1e-9  # It links all states, so that every drawn model has one best gain.
@@ -70,6 +73,16 @@ def _shocks(proof: ShockProof, rng: np.random.Generator) -> Floats:
     chances = weights / weights.sum(axis=1, keepdims=True)
     lost = course.best(chances).worth - course.play(chances, proof.pairs).worth
     return lost[: proof.form.n_listed]
+
+
+@drawn_losses.register
+def _classes(proof: ClassesProof, rng: np.random.Generator) -> Floats:
+    form, pairs = proof.form, proof.policy.pairs
+    matrix, rewards = _drawn_model(form, rng)
+    matrix.eliminate_zeros()
+    rows, tolerance = Rows.of_matrix(matrix, form.offsets), max(form.tolerance, 1e-6)
+    own = solve_average(rows.chain(pairs), rewards[pairs], tolerance)
+    return solve_average(rows, rewards, tolerance).values - own.values
 
 
 def _drawn_model(form: Form, rng: np.random.Generator) -> tuple[sparse.csr_array, Floats]:

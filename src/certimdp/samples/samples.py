@@ -16,6 +16,7 @@ from certimdp.model.space import Space
 from certimdp.samples.batches import Owed
 from certimdp.samples.draws import content_name, draws_in, frequencies, rematched
 from certimdp.samples.drift import refuse_drift
+from certimdp.samples.excess import refuse_excess
 from certimdp.samples.spans import Spans, joined
 from certimdp.samples.tally import Tally
 
@@ -109,8 +110,7 @@ class Samples:
         spans = joined(self.spans, other.spans)
         notes = tuple(dict.fromkeys(self.problem.notes + other.problem.notes))
         other = other.under(self.problem)
-        refuse_drift(self.problem, self.tally, other.tally)
-        return replace(
+        both = replace(
             self.add(other.tally),
             problem=replace(other.problem, notes=notes),
             cut=self.cut or other.cut,
@@ -119,9 +119,16 @@ class Samples:
             owed=self.owed or other.owed,
             streams=self.sources | other.sources,
             checks=self.checks + other.checks,
-        )
+        ).within_limits()
+        refuse_drift(self.problem, self.tally, other.tally)
+        return both
 
     __add__ = merge
+
+    def within_limits(self) -> Self:
+        """These samples, provided that together they do not contradict the declared limits."""
+        refuse_excess(self.problem, self.tally, self.landings)
+        return self
 
     def require_extendable(self, episodic: bool) -> None:
         """A cut log stops just before a row that did not terminate, which more samples would skip.
@@ -178,7 +185,7 @@ class Samples:
         landings = Tally.merge([replace(landings, rewards=rewards)])
         return replace(
             self, problem=problem, tally=tally, streams=self.sources, owed=owed, landings=landings
-        )
+        ).within_limits()
 
     def model(self) -> MDP:
         """The empirical model, with the pairs known exactly as they were declared.

@@ -28,7 +28,8 @@ class Simulator:
         batch: `step(state, action, size, rng)` returns arrays of `size` outcomes.
         batch_size: The calls in one batch, which is the least that a worker takes on and that a
             checkpoint keeps. By default it grows with the run.
-        declarations: `successors`, `rewards` and `known`; see `Declarations`.
+        declarations: `successors`, `rewards`, `known`, `min_probability`, `max_successors` and
+            `deterministic`; see `Declarations`.
     """
 
     def __init__(

@@ -12,6 +12,7 @@ from certimdp.certificate.certificate import Certificate, MovingWitness, Witness
 from certimdp.methods.method import Task
 from certimdp.model.criteria import Average, Discounted, FiniteHorizon, Reachability, Total
 from certimdp.model.errors import CertimdpError
+from certimdp.model.limits import Limits
 from certimdp.model.outcomes import Outcomes
 from certimdp.model.problem import Knowledge, Problem, Support
 from certimdp.model.rule import Rule
@@ -43,7 +44,8 @@ RECORDS: Schema = {
     "Problem": (Problem, "space reward_range episodic knowledge listed notes costs rule labels"),
     "Rule": (Rule, "values keys key_of successors rewards terminated"),
     "Space": (Space, "states actions offsets action_ids"),
-    "Knowledge": (Knowledge, "low high support exact statements"),
+    "Knowledge": (Knowledge, "low high support exact statements limits"),
+    "Limits": (Limits, "min_probability max_successors deterministic"),
     "Support": (Support, "indptr successors low high"),
     "Outcomes": (Outcomes, "indptr successors probabilities rewards durations landings"),
     "Tally": (Tally, "pairs successors rewards counts scatter pooled"),
@@ -53,7 +55,7 @@ RECORDS: Schema = {
         Certificate,
         "pairs loss_bound value_bounds doubt cut_off witness proof best_bounds schedule",
     ),
-    "Witness": (Witness, "split upper lower policy_upper errors regret gates"),
+    "Witness": (Witness, "split upper lower policy_upper errors regret gates gains"),
     "MovingWitness": (MovingWitness, "keys directions upper lower policy_upper"),
     "Task": (Task, "criterion epsilon delta budget start seed precision"),
     "Round": (Round, "calls loss_bound forecast width"),

@@ -114,11 +114,16 @@ def read_samples(
     successors[rows.terminated] = terminations(table, rows, problem.space)
     kept, omissions = rows.usable(numbered.pairs, problem.episodic)
     tally = _count(table, names, problem, rows, numbered.pairs, successors, kept)
+    samples = Samples(problem, cut=bool(omissions), spans=order.spans).add(tally)
+    try:
+        samples.within_limits()
+    except Contradiction as error:
+        raise Contradiction(f"{table.name}: {error}") from None
     if "count" not in table:
         check_markov(order, rows, problem.space, numbered.states, numbered.pairs, successors)
     notes = *problem.notes, NOTHING_HIDDEN, *numbered.notes, *_how_read(whole, order), *omissions
     problem = replace(problem, notes=notes, costs=problem.costs or table.costs)
-    return Samples(problem, cut=bool(omissions), spans=order.spans).add(tally)
+    return replace(samples, problem=problem)
 
 
 def _sources(path: Any) -> list[Source]:

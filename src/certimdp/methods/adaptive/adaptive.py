@@ -12,7 +12,7 @@ from certimdp.methods.adaptive.notes import Notes
 from certimdp.methods.adaptive.planners import planners_of
 from certimdp.methods.adaptive.small_budget import for_a_good_policy
 from certimdp.methods.method import Advice, Aim, Memory, Method, Task
-from certimdp.methods.stalls import stall
+from certimdp.methods.stalls import obstacle_to, stall
 from certimdp.model.arrays import Floats, Ints
 from certimdp.samples.samples import Samples
 
@@ -66,10 +66,10 @@ def _next_calls(
     form = proof.form
     calls, sampled = form.calls.astype(float), ~form.known
     budget, spent = limit or np.inf, calls.sum()
-    first = np.clip(budget / (4 * sampled.sum()), 1, FIRST_CALLS) // 1
-    if (calls[sampled] < first).any():
+    first = np.minimum(np.clip(budget / (4 * sampled.sum()), 1, FIRST_CALLS) // 1, form.closes_at)
+    if (sampled & (calls < first)).any():
         return np.maximum(first - calls, 0) * sampled, None, notes
-    if obstacle := proof.obstacle(aim.target or 0, limit):
+    if obstacle := obstacle_to(proof, aim, limit):
         return (obstacle.calls - calls).clip(0, calls) + LEAST_GROWTH * calls, None, notes
     misses, target = notes.misses, aim.target or notes.aim or _finite(aim.bound, proof) / 2
     plan, plans = _plan(proof, aim, target, notes)

@@ -2,6 +2,7 @@
 
 from functools import partial, singledispatch
 
+from certimdp.certificate.classes.proof import ClassesProof
 from certimdp.certificate.horizon.proof import HorizonProof
 from certimdp.certificate.proof import Proof
 from certimdp.certificate.shocks.proof import ShockProof
@@ -10,6 +11,7 @@ from certimdp.certificate.total.proof import TotalProof
 from certimdp.methods.adaptive import descent, primal_dual
 from certimdp.methods.adaptive.allocation import Planner
 from certimdp.methods.adaptive.draws import plan_draws
+from certimdp.methods.adaptive.projected_classes import ProjectedClasses
 from certimdp.methods.adaptive.projected_horizon import ProjectedHorizonBracket
 from certimdp.methods.adaptive.projected_moves import ProjectedHorizonAdvantage
 from certimdp.methods.adaptive.projected_totals import (
@@ -53,3 +55,8 @@ def _horizon(proof: HorizonProof, on_values: bool) -> dict[str, Planner]:
 @planners_of.register
 def _shocks(proof: ShockProof, on_values: bool) -> dict[str, Planner]:
     return {"draws": partial(plan_draws, proof, on_values)}
+
+
+@planners_of.register
+def _classes(proof: ClassesProof, on_values: bool) -> dict[str, Planner]:
+    return {"classes": partial(descent.improve, ProjectedClasses(proof))}

@@ -16,11 +16,11 @@ import numpy as np
 
 from certimdp.certificate.advantage.noise import Deviations
 from certimdp.certificate.form import Form
-from certimdp.certificate.sets.balls import Balls, Maxima
+from certimdp.certificate.sets.balls import Balls, Maxima, Reach
 from certimdp.certificate.sets.confidence import Confidence
 from certimdp.certificate.stationary import StationaryProof
 from certimdp.methods.adaptive.projected_noise import ExpectedNoise
-from certimdp.model.arrays import Floats
+from certimdp.model.arrays import Bools, Floats, indptr_of, rows_of
 from certimdp.planning.iteration.visits import visits
 
 MIXED = 0.75  # The slope taken for a term that falls between 1/sqrt(calls) and 1/calls.
@@ -70,9 +70,26 @@ class ProjectedBalls:
             balls,
             centre=(1 - left[seen.rows]) * seen.centre + left[seen.rows] * balls.centre,
             radius=self.nats / calls,
+            reach=_closed(balls, (calls >= self.form.closes_at) & ~self.form.unseen),
             above=balls.above * np.sqrt(left),
             below=balls.below * np.sqrt(left),
         )
+
+
+def _closed(balls: Balls, pairs: Bools) -> Reach:
+    """The reach of `balls`, in which `pairs` have only the successors that were seen."""
+    reach, firsts = balls.reach, balls.reach.indptr[:-1]
+    if not pairs.any():
+        return reach
+    owners, cells = rows_of(reach.indptr), pairs[balls.rows]
+    kept, closed = ~pairs[owners], balls.rows[cells]
+    order = np.argsort(owners := np.r_[owners[kept], closed], kind="stable")
+    return Reach(
+        indptr_of(owners, len(pairs)),
+        np.r_[reach.successors[kept], balls.successors[cells]][order],
+        np.r_[reach.low[kept], np.minimum.reduceat(reach.low, firsts)[closed]][order],
+        np.r_[reach.high[kept], np.maximum.reduceat(reach.high, firsts)[closed]][order],
+    )
 
 
 @dataclass(frozen=True, eq=False)

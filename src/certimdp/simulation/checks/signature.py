@@ -8,8 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from certimdp.model.arrays import Bools
 from certimdp.simulation.checks.contents import Contents
-from certimdp.simulation.checks.generators import looks_unseeded, require_unused, states_of
+from certimdp.simulation.checks.determinism import require_deterministic
+from certimdp.simulation.checks.generators import (
+    looks_unseeded,
+    require_unused,
+    restoring,
+    states_of,
+)
 from certimdp.simulation.checks.trial_calls import Outcome, TrialCalls, returns, walks_through
 from certimdp.simulation.execution.streams import borrowed_globals, is_stream, stream
 from certimdp.simulation.sources.plain import PlainSource
@@ -50,6 +57,7 @@ def examine(
 ) -> tuple[Signature, int]:
     """The signature, and the calls that it took. `copied` says that workers run the simulator."""
     if not isinstance(source, StepSource):
+        source.require_limits()
         return Signature({KIND: "model", "the model": source.digest}), 0
     pairs = pairs or _trial_pairs(source, allowance)
     trials, before = TrialCalls(source, allowance), Contents(source.step)
@@ -71,9 +79,8 @@ def examine(
             if looks_unseeded(generator) and not copied
         }
         at_end = states_of(generators)
-        everywhere = _shuffled_pairs(source, int(min(MAX_SEED_TRIALS, allowance / 20)))
         used = states_of(before.generators)
-        trials.require_no_fixed_seed(everywhere, list(generators.values()))
+        _try_everywhere(trials, list(generators.values()))
         for name, cursor in before.cursors.items():
             if length_hint(cursor) != unread[name]:
                 raise walks_through(name)
@@ -95,6 +102,17 @@ def examine(
         seconds=seconds if isinstance(source, PlainSource) else 0.0,
     )
     return signature, trials.calls
+
+
+def _try_everywhere(trials: TrialCalls, carried: list[Any]) -> None:
+    """A random pair is tried for a fixed seed, and a deterministic one for a second outcome."""
+    source, allowance = trials.source, trials.allowance
+    most, limits = int(min(MAX_SEED_TRIALS, allowance / 20)), source.problem.limits
+    sure = np.zeros(source.problem.space.n_pairs, bool) if limits is None else limits.deterministic
+    trials.require_no_fixed_seed(_shuffled_pairs(source, most, ~sure), carried)
+    spare = max(most, allowance - trials.calls - len(sure))
+    with restoring(carried):
+        require_deterministic(trials, _shuffled_pairs(source, MAX_SEED_TRIALS, sure), spare)
 
 
 def audit(source: StepSource, signature: Signature, allowance: float) -> tuple[Signature, int]:
@@ -139,11 +157,12 @@ def _trial_pairs(source: StepSource, allowance: float) -> tuple[int, ...]:
     return tuple(islice(cycle(chosen[:1] + chosen), int(min(TRIALS, allowance / 40))))
 
 
-def _shuffled_pairs(source: StepSource, most: int) -> list[int]:
+def _shuffled_pairs(source: StepSource, most: int, among: Bools | bool = True) -> list[int]:
     """Up to `most` of the pairs that are ever sampled."""
     pairs: Any = np.arange(source.problem.space.n_pairs)
     if rule := source.problem.rule:
         pairs = rule.first_pairs
     if knowledge := source.problem.knowledge:
         pairs = pairs[np.diff(knowledge.exact.indptr) == 0]
+    pairs = pairs[np.broadcast_to(among, source.problem.space.n_pairs)[pairs]]
     return stream("trial pairs").choice(pairs, min(most, len(pairs)), replace=False).tolist()

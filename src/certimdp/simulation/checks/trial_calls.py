@@ -62,20 +62,19 @@ class TrialCalls:
     def call(self, pair: int, key: object, copy: Any = None) -> Outcome:
         """One call, of the simulator or of a copy, on the stream that `key` names."""
         reseed_globals("trial", key)
-        return self._call(pair, stream("trial", key), copy or self.source)
+        successor, reward = self.call_on(pair, stream("trial", key), copy or self.source)
+        problem = self.source.problem
+        if problem.episodic and not problem.rule:  # Saved signatures do not say where it landed.
+            successor = min(successor, problem.space.end)
+        return successor, reward
 
-    def _call(self, pair: int, rng: np.random.Generator, source: StepSource) -> Outcome:
+    def call_on(self, pair: int, rng: np.random.Generator, source: StepSource) -> Outcome:
         self.calls += 1
         pairs, start = np.array([pair]), perf_counter()
         successors, rewards = source.outcomes(pairs, np.array([1]), rng)
         self.seconds.append(perf_counter() - start)
         checked_rewards(source.problem, pairs, successors, rewards)
-        successor = int(successors[0])
-        if (
-            source.problem.episodic and not source.problem.rule
-        ):  # Saved signatures do not say where a termination landed.
-            successor = min(successor, source.problem.space.end)
-        return successor, float(rewards[0])
+        return int(successors[0]), float(rewards[0])
 
     def first_pass(
         self, pairs: Sequence[int], generators: dict[str, Any]
@@ -118,7 +117,7 @@ class TrialCalls:
         compiled = draw_compiled()
         seed_compiled(self.calls, self.calls)
         with generators_made(1000) as made:
-            self._call(pair, rng, self.source)
+            self.call_on(pair, rng, self.source)
         self.fresh |= any(map(looks_unseeded, made))
         return marks_of(made) | {*map(place_of, standing), *draw_compiled()} - {*places, *compiled}
 

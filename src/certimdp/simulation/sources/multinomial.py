@@ -12,6 +12,7 @@ from certimdp.model.declarations import Declarations, declare
 from certimdp.model.mdp import MDP
 from certimdp.model.outcomes import Outcomes
 from certimdp.samples.batches import Batches
+from certimdp.samples.samples import Samples
 from certimdp.samples.tally import Tally
 from certimdp.simulation.simulator import Simulator
 from certimdp.simulation.sources.source import Source
@@ -37,6 +38,14 @@ class MultinomialSource(Source):
             digest.update(np.ascontiguousarray(column, float).data)
         return digest.hexdigest()
 
+    def require_limits(self) -> None:
+        """The table stands for very many calls at each pair."""
+        if self.problem.limits:
+            rows, counts = self.rows, np.ceil(self.rows.probabilities * 1e12).astype(np.int64)
+            successors = self._successors(np.arange(len(counts)))
+            cells = Tally.loose(rows_of(rows.indptr), successors, self.rewards, counts)
+            Samples(self.problem).add(cells).within_limits()
+
     def cut(self, request: Ints, counts: Ints) -> Batches:
         return Batches.of_pairs(request, counts, PAIRS_PER_BATCH)
 
@@ -51,11 +60,16 @@ class MultinomialSource(Source):
             counts[block] = multinomial(rng, sizes[alike], chances / chances.sum(1, keepdims=True))
         seen = np.flatnonzero(counts)
         owners, entries = pairs[rows_of(starts)[seen]], entries[seen]
+        successors = self._successors(entries)
+        rewards = checked_rewards(self.problem, owners, successors, self.rewards[entries])
+        return Tally.loose(owners, successors, rewards, counts[seen])
+
+    def _successors(self, entries: Ints) -> Ints:
+        """Terminations are numbered by where they land."""
         successors, space = self.rows.successors[entries].astype(np.int64), self.problem.space
         over, named = np.flatnonzero(successors == space.end), self.rows.landings
         successors[over] = space.nowhere if named is None else space.landed(named[entries[over]])
-        rewards = checked_rewards(self.problem, owners, successors, self.rewards[entries])
-        return Tally.loose(owners, successors, rewards, counts[seen])
+        return successors
 
     def step(self, state: Any, action: Any, rng: np.random.Generator) -> tuple[Any, ...]:
         """One outcome by label. The next state of a termination that names none is None."""

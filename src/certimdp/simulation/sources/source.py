@@ -40,6 +40,9 @@ class Source(ABC):
         """Where the simulator is pure data: a name for that data."""
         return ""
 
+    def require_limits(self) -> None:  # noqa: B027
+        """Where the simulator is pure data: refuse limits that the data contradict."""
+
     def __getstate__(self) -> dict[str, Any]:
         """A copy builds its own caches."""
         return {field.name: getattr(self, field.name) for field in fields(self)}

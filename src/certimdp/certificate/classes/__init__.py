@@ -1,0 +1,1 @@
+"""Average reward where the gain differs between states. See docs/proofs/classes.md."""
