@@ -28,7 +28,7 @@ class Noise:
         self.pairs, self.firsts, self.group = np.unique(self.cells["pair"], True, True)
 
     def most(self, rows: Floats) -> Floats:
-        """N of each row: inequality (5) in every ball, and the slacks of the rewards."""
+        """N of each row: inequality (4) in every ball, and the slacks of the rewards."""
         cells, weights = rows[:, : len(self.cells)], rows[:, len(self.cells) :]
         above, below = (np.asarray(x)[self.rewards] for x in (self.true.above, self.true.below))
         total = np.maximum(weights * above, -weights * below).sum(axis=1)

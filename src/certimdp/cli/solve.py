@@ -94,6 +94,8 @@ def _record(solution: "Solution", value: float | None) -> dict[str, Any]:
 
 
 def _summary(solution: "Solution", value: float | None, solved: bool) -> list[str]:
+    from certimdp.report.wording import action
+
     mdp, criterion, bound = solution.mdp, solution.criterion, solution.error_bound
     setting = Setting(space := mdp.space, mdp.reward_range, mdp.episodic, mdp.durations is not None)
     words = words_of(criterion, setting)
@@ -110,10 +112,10 @@ def _summary(solution: "Solution", value: float | None, solved: bool) -> list[st
         lines.append(words.remark)
     bias, variables = _bias(solution), solution.mdp.valuations
     rows = (
-        [state, solution.policy[state], _shown(solution.values[state], bound)]
+        [state, action(solution.policy, number), _shown(solution.values[state], bound)]
         + ([f"{bias[state]:.6g}"] if bias else [])
         + ([variables.get(state, "")] if variables else [])
-        for state in space.states
+        for number, state in enumerate(space.states)
     )
     header = ["state", "action", name] + ["bias"] * bool(bias) + ["variables"] * bool(variables)
     return ["\n".join(lines), table(header, rows, space.n_states)]

@@ -62,6 +62,16 @@ def state_axis(axes: Axes, states: Sequence[Any]) -> None:
     axes.set(xlabel="state", xlim=(-margin, len(states) - 1 + margin))
 
 
+def step_map(axes: Axes, states: Sequence[Any], by_step: Floats, name: str, **colours: Any) -> Any:
+    """Colour each state at each step, with time running down, and return the colour bar."""
+    image = axes.imshow(by_step, aspect="auto", interpolation="nearest", **colours)
+    state_axis(axes, states)
+    axes.set(ylabel="step", yticks=_ticks(range(len(by_step)), 8), xlim=(-0.5, len(states) - 0.5))
+    axes.grid(False)
+    axes.spines[:].set_visible(False)
+    return axes.figure.colorbar(image, ax=axes, label=name)
+
+
 def heat_map(axes: Axes, grid: Grid, by_state: Floats, name: str, **colours: Any) -> Any:
     """Colour the grid, and return its colour bar."""
     cells = grid.image(by_state)

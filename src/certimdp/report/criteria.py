@@ -96,7 +96,7 @@ def _horizon(criterion: FiniteHorizon, setting: Setting) -> Words:
     last = np.append(criterion.terminal_values(setting.space), [0.0] * setting.episodic)
     last, (low, high) = discount**steps * last, setting.step_range
     limits = weight * low + float(last.min()), weight * high + float(last.max())
-    remark = "The actions are those of the first step; policy.at(t) and --json give every step's."
+    remark = "Steps count from 0. policy.at(step) and --json give every step's actions."
     return Words("value", heading, measure, limits, _paying(criterion, setting), remark)
 
 

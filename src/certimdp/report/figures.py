@@ -1,6 +1,7 @@
 """A result drawn with matplotlib. Each panel is a function of the axes and the result."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,7 @@ from certimdp.report.axes import (
     say_instead,
     spans_decades,
     state_axis,
+    step_map,
 )
 from certimdp.report.terminal import shortened
 from certimdp.report.views import Grid
@@ -37,7 +39,7 @@ RUNS = 80
 
 
 def draw_policy(axes: Axes, result: "Result") -> None:
-    """The action in each state."""
+    """The action in each state and, over a finite horizon, at each step."""
     space = result.samples.space
     grid = Grid.of(space.states)
     numeric = all(map(views.is_number, space.actions))
@@ -48,7 +50,17 @@ def draw_policy(axes: Axes, result: "Result") -> None:
     else:
         heights = places.astype(float)
     colours = [*PALETTE, GREY][: len(names)]
-    if grid is None and len(places) > MANY_STATES and not by_amount:
+    if grid or places.ndim > 1:
+        paint = partial(step_map, axes, space.states)
+        if grid and places.ndim == 1:
+            paint = partial(heat_map, axes, grid)
+        if by_amount:
+            paint(heights, "action", cmap="viridis")
+        else:
+            look = {"cmap": ListedColormap(colours), "clim": (-0.5, len(names) - 0.5)}
+            bar = paint(heights, "action", **look)
+            bar.set_ticks(range(len(names)), labels=names, parse_math=False)
+    elif len(places) > MANY_STATES and not by_amount:
         state_axis(axes, result.samples.space.states)
         edges = views.runs(len(places), RUNS)
         shares = [views.means(edges, places < place) for place in range(len(names) + 1)]
@@ -59,7 +71,7 @@ def draw_policy(axes: Axes, result: "Result") -> None:
         legend = axes.legend(layers, names, title="action", loc="upper left", bbox_to_anchor=(1, 1))
         pyplot.setp(legend.get_texts(), parse_math=False)
         axes.set(ylabel="share of neighbouring states", ylim=(0, 1))
-    elif grid is None:
+    else:
         state_axis(axes, result.samples.space.states)
         many = len(heights) > FEW_STATES
         axes.plot(heights, "o", color=BLUE, markersize=2 if many else 6, rasterized=many)
@@ -67,12 +79,6 @@ def draw_policy(axes: Axes, result: "Result") -> None:
         if not by_amount:
             axes.set_yticks(range(len(names)), names, parse_math=False)
             axes.set_ylim(-0.5, len(names) - 0.5)
-    elif by_amount:
-        heat_map(axes, grid, heights, "action", cmap="viridis")
-    else:
-        look = {"cmap": ListedColormap(colours), "clim": (-0.5, len(names) - 0.5)}
-        bar = heat_map(axes, grid, heights, "action", **look)
-        bar.set_ticks(range(len(names)), labels=names, parse_math=False)
 
 
 def draw_values(axes: Axes, result: "Result") -> None:

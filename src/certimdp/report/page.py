@@ -104,7 +104,7 @@ def _doubt(result: "Result", pair: int) -> dict[str, Any]:
     doubt = result.certificate.doubt[pair]
     return {
         "state": state,
-        "action": result.policy[state],
+        "action": wording.action(result.policy, int(result.samples.space.state_of[pair])),
         "rival": rival,
         "amount": numbers.at_most(doubt, 2) if np.isfinite(doubt) else "no limit",
         "calls": int(shocks.informing(result.samples)[pair]),

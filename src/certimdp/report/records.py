@@ -46,20 +46,23 @@ def _place(result: "Result", state: Any, action: Any) -> dict[str, Any]:
 
 
 def frame_of(result: "Result") -> "pd.DataFrame":
-    """A row per state, with the columns of policy.csv, the calls spent there, and the values."""
+    """A row per state, with the columns of policy.csv, the calls spent there, and the values.
+
+    A schedule has these rows at step 0, and then each later step's states and actions.
+    """
     import pandas as pd
 
     space, certificate = result.samples.space, result.certificate
-    actions = space.action_ids[certificate.pairs].tolist()
+    actions = space.action_ids[certificate.plays(space.offsets)]
 
     def column(labels: list[Any]) -> "pd.Series":
         """Labels of mixed types are left alone: pandas would turn None and 3 into NaN and 3.0."""
         return pd.Series(labels, dtype=None if len(set(map(type, labels))) == 1 else object)
 
-    return pd.DataFrame(
+    frame = pd.DataFrame(
         {
             "state": column(list(space.states)),
-            "action": column([space.actions[i] for i in actions]),
+            "action": column([space.actions[i] for i in np.atleast_2d(actions)[0].tolist()]),
             "value_low": certificate.value_bounds[:, 0],
             "value_high": certificate.value_bounds[:, 1],
             "calls": np.array(samples_by_state(result).tolist()),
@@ -68,3 +71,11 @@ def frame_of(result: "Result") -> "pd.DataFrame":
             "best_high": result.best_bounds.array[:, 1],
         }
     )
+    if certificate.schedule is None:
+        return frame
+    steps, states = np.divmod(np.arange(actions.size), space.n_states)
+    timed = frame.astype({"calls": "Int64"}).reindex(range(actions.size))
+    timed["state"] = frame["state"].take(states).reset_index(drop=True)
+    timed["action"] = column(list(space.actions)).take(actions.ravel()).reset_index(drop=True)
+    timed.insert(0, "step", steps)
+    return timed

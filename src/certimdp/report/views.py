@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from certimdp.model.arrays import Floats, Ints, row_argmax
+from certimdp.model.arrays import Floats, Ints, row_argmax, row_sums
 from certimdp.model.naming.labels import Labels
 from certimdp.report.shocks import informing
 from certimdp.results.result import Result, Round
@@ -56,11 +56,14 @@ class Grid:
 
 
 def chosen_actions(result: Result, limit: int) -> tuple[list[Any], Ints]:
-    """The `limit` most used actions, and each state's place among them, or else `limit`."""
+    """The `limit` most used actions, and each state's place among them, or else `limit`.
+
+    A schedule has a row of places for each step.
+    """
     space = result.samples.space
-    ids = space.action_ids[result.certificate.pairs]
+    ids = space.action_ids[result.certificate.plays(space.offsets)]
     common = np.sort(
-        np.argsort(-np.bincount(ids, minlength=len(space.actions)), kind="stable")[:limit]
+        np.argsort(-np.bincount(ids.ravel(), minlength=len(space.actions)), kind="stable")[:limit]
     )
     places = np.full(len(space.actions), limit)
     places[common] = np.arange(len(common))
@@ -68,11 +71,10 @@ def chosen_actions(result: Result, limit: int) -> tuple[list[Any], Ints]:
 
 
 def calls_by_state(result: Result) -> tuple[Floats, Floats]:
-    """The calls spent on the policy's action in each state, and on all its other actions."""
-    others = result.samples.counts.astype(float)
-    chosen = others[result.certificate.pairs]
-    others[result.certificate.pairs] = 0
-    return chosen, np.add.reduceat(others, result.samples.space.offsets[:-1])
+    """The calls spent in each state on what the policy plays, at any step, and on the rest."""
+    counts, offsets = result.samples.counts.astype(float), result.samples.space.offsets
+    played = np.bincount(result.certificate.plays(offsets).ravel(), minlength=len(counts)) > 0
+    return row_sums(offsets, counts * played), row_sums(offsets, counts * ~played)
 
 
 def samples_by_state(result: "Result") -> NDArray[Any]:

@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from certimdp.certificate.certificate import at_start
+from certimdp.model.policy import ByState, Schedule
 from certimdp.report import numbers, shocks
 from certimdp.report.criteria import Setting, Words, words_of
 from certimdp.report.numbers import at_most, confidence, counted, exact
-from certimdp.report.terminal import one_line
+from certimdp.report.terminal import one_line, shortened
 
 if TYPE_CHECKING:
     from certimdp.results.result import Result
 
 FRESH = "Each outcome is a fresh draw that depends only on the state and the action."
+CHANGES_SHOWN = 3  # Of one state's action over time.
 NEARLY = 1 - 1e-9  # Of a range, the part that is as good as all of it.
 
 
@@ -134,8 +136,20 @@ def columns(result: "Result") -> dict[str, Any]:
 def rows(result: "Result") -> Iterator[tuple[Any, ...]]:
     """Each state, its action, and its intervals under `columns`."""
     own, shown = words(result), columns(result).values()
-    for number, (state, action) in enumerate(result.policy.items()):
-        yield state, action, *(interval(own, *bounds[number]) for bounds in shown)
+    for number, state in enumerate(policy := result.policy):
+        yield state, action(policy, number), *(interval(own, *bounds[number]) for bounds in shown)
+
+
+def action(policy: ByState, number: int) -> Any:
+    """What the policy plays in the state of that number; in words, if that changes with time."""
+    first = policy[policy.space.states[number]]
+    if not isinstance(policy, Schedule):
+        return first
+    choices, actions = policy.choices[:, number], policy.space.actions_in(number)
+    steps = np.flatnonzero(choices[1:] != choices[:-1]) + 1
+    later = [f"{shortened(actions[choices[t]])} from step {t:,}" for t in steps[:CHANGES_SHOWN]]
+    later += ["…"] * (len(steps) > CHANGES_SHOWN)
+    return f"{shortened(first)}, then {', '.join(later)}" if later else first
 
 
 def widest(result: "Result") -> str:

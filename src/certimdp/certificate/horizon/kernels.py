@@ -15,7 +15,7 @@ def linear_rises(
     """For each row, the sum over the balls of how far its mean can rise, and how far it can fall.
 
     Within each ball's cells a row has mean 0 at the centre, and it is 0 at every other outcome.
-    Each term is inequality (5) of docs/proofs/horizon.md.
+    Each term is inequality (4) of docs/proofs/horizon.md.
     """
     ups, downs = np.zeros(len(rows)), np.zeros(len(rows))
     for row in range(len(rows)):
