@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from simulators import run
 
 import certimdp as cm
 
@@ -26,8 +27,16 @@ def learn(simulator, **options):
 )
 def test_the_calls_of_a_batch_must_not_share_a_draw(paid):
     shared = cm.Simulator(lambda s, a, size, rng: (1 - s, paid(size, rng)), **SPACE, batch=True)
-    with pytest.raises(cm.CertimdpError, match=f"{UNLIKE} .* pass `size`"):
+    with pytest.raises(cm.CertimdpError, match="pass `size`"):
         learn(shared, budget=200_000)
+
+
+def test_a_shared_draw_shows_within_one_round():
+    shared = cm.Simulator(lambda s, a, size, rng: (0, rng.random()), **SPACE, batch=True)
+    with pytest.raises(cm.CertimdpError, match="all the calls of a batch have one outcome"):
+        run(shared, 1000, rounds=1)
+    rare = cm.Simulator(lambda s, a, size, rng: (s, rng.random(size) < 0.002), **SPACE, batch=True)
+    assert run(rare, 1000, rounds=1).samples.counts.tolist() == [1000] * 4
 
 
 def test_an_answer_that_was_seeded_anew_for_each_call_is_rejected():

@@ -13,6 +13,7 @@ from certimdp.results.run import Run
 from certimdp.samples.batches import Batches, Owed
 from certimdp.samples.samples import total
 from certimdp.simulation.checks.simulator_checks import Check, SimulatorChecks
+from certimdp.simulation.checks.steadiness import require_own_draws
 from certimdp.simulation.execution.engines import Engine
 from certimdp.simulation.execution.jobs import (
     SHORTEST_JOB,
@@ -126,6 +127,8 @@ class Driver:
             if not is_interrupt(failure):
                 self._owe(key, batches, learner.run.batches + 1)
             raise failure
+        if isinstance(self.engine.source, StepSource):
+            require_own_draws(learner.problem.space, batches, learner.run.loose)
         learner.end_batches()
 
     def _jobs(self, key: tuple[int, ...], batches: Batches) -> Iterator[tuple[Job]]:

@@ -2,15 +2,13 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from unicodedata import normalize
 
 import numpy as np
 
-from certimdp.formats.tables.labelling import collect_labels
+from certimdp.formats.tables.labelling import collect_labels, likeness
 from certimdp.formats.tables.table import Table
 from certimdp.model.arrays import Bools, Ints
 from certimdp.model.errors import CertimdpError
-from certimdp.model.naming.cells import essence
 from certimdp.model.naming.labels import MAX_LABELS, Labels
 from certimdp.model.space import Actions, Space
 
@@ -79,7 +77,7 @@ def _refuse_respellings(table: Table, labels: Labels) -> None:
     """`Low` beside `low` is more often a slip than a second state, and splits its samples."""
     first: dict[object, object] = {}
     for label in (label for label in labels if isinstance(label, str)):
-        other = first.setdefault(essence(normalize("NFKC", label).lower().removesuffix(".")), label)
+        other = first.setdefault(likeness(label), label)
         if other != label:
             raise CertimdpError(
                 f"{table.name} has the {labels.kind}s {other!r} and {label!r}. Spell them alike, "

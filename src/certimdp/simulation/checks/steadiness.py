@@ -1,14 +1,17 @@
-"""A test that a round's outcomes are like the earlier ones. docs/logs.md has the proof.
+"""Tests that a round's outcomes are alike, and like the earlier ones. docs/logs.md has the proofs.
 
-It fails if the run began from samples of another process, or if the calls of one batch or answer
+They fail if the run began from samples of another process, or if the calls of one batch or answer
 share their random numbers, and so differ as a block from the others.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import gammaln
 
-from certimdp.samples.drift import find_drift
+from certimdp.model.space import Space
+from certimdp.samples.batches import Batches
+from certimdp.samples.drift import FALSE_ALARMS, find_drift
 from certimdp.samples.samples import Samples
 from certimdp.samples.tally import Tally
 from certimdp.simulation.checks.generators import UnsoundSimulator
@@ -35,4 +38,23 @@ def require_steady(earlier: Samples, loose: Sequence[Tally]) -> None:
             "them out. If not, calls share random numbers or depend on earlier calls. Draw anew "
             "for each: pass `size` to every draw of a batch step, and seed once for a request, "
             "not for each of its calls. Then start a new run."
+        )
+
+
+def require_own_draws(space: Space, batches: Batches, loose: Sequence[Tally]) -> None:
+    """Refuse a pair whose outcome varies between `batches`, but never within one."""
+    cells, size = Tally.join(loose), space.n_pairs
+    runs = np.bincount(batches.pairs, minlength=size)
+    stuck = (runs > 1) & (np.bincount(cells.pairs, 1 + cells.pooled, size) == runs)
+    if not stuck.any():
+        return
+    seen = Tally.merge([cells.select(stuck[cells.pairs])])
+    kinds, calls = (np.bincount(seen.pairs, weights, size) for weights in (None, seen.counts))
+    orders = gammaln(calls + 1) - np.bincount(seen.pairs, gammaln(seen.counts + 1.0), size)
+    evidence = orders - runs * np.log(np.maximum(kinds, 1))
+    for pair in np.flatnonzero(evidence > np.log(size / FALSE_ALARMS))[:1]:
+        raise UnsoundSimulator(
+            f"At {space.describe(pair)}, all the calls of a batch have one outcome, and all those "
+            "of another have a different one, so they share a draw or depend on earlier calls. "
+            "Draw anew for each call: pass `size` to every draw of a batch step."
         )
