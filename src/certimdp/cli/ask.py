@@ -62,10 +62,11 @@ def ask(
         learner = Learner.open(folder)
     else:
         space = declared.declared_space(states, actions, pairs, encoding)
-        if reward_range is None or None in space.values():
+        if None in space.values() or not (reward_range or (goal and goal.reach)):
             raise CertimdpError(
-                "To start a run or change its goal, describe the problem with --reward-range, and "
-                "with --states and --actions or --pairs. To go on as before, give DIR alone."
+                "To start a run or change its goal, describe the problem with --states and "
+                "--actions or --pairs, and with --reward-range unless the goal is --reach. To go "
+                "on as before, give DIR alone."
             )
         goal = goal or options.Goal()  # Which says what is missing.
         problem = problem_of(**space, reward_range=reward_range, episodic=episodic)

@@ -87,7 +87,7 @@ def certify(
     as_json: options.Json = False,
 ) -> None:
     """Bound the loss of the best policy found in a log or a history, or of your own."""
-    from certimdp.formats.logs.reading import read_samples
+    from certimdp.formats.logs.reading import NO_RANGE, read_samples
     from certimdp.formats.policies import read_policy
     from certimdp.learning.certify import certify as certify_samples
     from certimdp.storage.saving import load
@@ -101,13 +101,15 @@ def certify(
             )
         samples = _from_shocks(str(logs[0]), history, column, sheet, encoding)
     elif log is None:
+        if reward_range is None and not goal.reach:
+            raise CertimdpError(NO_RANGE)
         samples = read_samples(
             logs,
             separate=separate,
             reward_range=reward_range,
             **declared_space(states, actions, pairs, encoding),
             episodic=episodic or None,
-            columns=column_names(column),
+            columns=column_names(column) | ({} if reward_range else {"reward": None}),
             sheet=sheet,
             encoding=encoding,
         )

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import numpy as np
 import typer
 
 from certimdp.cli import options
@@ -21,7 +22,7 @@ Answers = Annotated[
     Path,
     typer.Argument(
         metavar="FILE",
-        help="A table of id, next_state and reward; terminated and count may follow.",
+        help="A table of id, next_state and any reward; terminated and count may follow.",
     ),
 ]
 
@@ -41,8 +42,8 @@ def tell(
     from certimdp.report.records import record_of
 
     with Learner.open(folder) as learner:
-        ending = ("terminated",)
-        required = ("id", "next_state", "reward", *(ending if learner.problem.episodic else ()))
+        ending, paid = ("terminated",), ("reward",) * learner.problem.rewarded
+        required = ("id", "next_state", *paid, *(ending if learner.problem.episodic else ()))
         optional = ("count", "state", "action", *(() if learner.problem.episodic else ending))
         wanted = Columns(required, optional, column_names(column))
         _take(learner, read_table(file, wanted, sheet=sheet, encoding=encoding))
@@ -66,7 +67,7 @@ def _take(learner: "Learner", table: "Table") -> None:
     space, ids, ended = learner.problem.space, _whole(table, "id"), table.flags("terminated")
     successors = table.match("next_state", space.states, needed=~ended)
     successors[ended] = space.landed(successors[ended])
-    rewards = table.numbers("reward")
+    rewards = table.numbers("reward") if "reward" in table else np.zeros(len(ids))
     counts = _whole(table, "count") if "count" in table else None
     named = table.pairs(space) if "state" in table and "action" in table else None
     try:

@@ -93,6 +93,13 @@ class Task:
     def check(self, problem: Problem) -> None:
         """Refuse a problem on which the question makes no sense."""
         if not isinstance(self.criterion, Reachability):
+            if not problem.rewarded:
+                raise CertimdpError(
+                    f"{type(self.criterion).__name__} needs rewards, and this problem has none, "
+                    "as it was given no reward_range. Declare reward_range (--reward-range LOW "
+                    "HIGH), and give a reward with each outcome. Only Reachability (--reach) does "
+                    "without."
+                )
             refuse_maximising(problem.costs, self.criterion.minimize)
         if problem.episodic and isinstance(self.criterion, Average):
             raise CertimdpError(

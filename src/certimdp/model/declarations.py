@@ -1,6 +1,7 @@
 """From what the user declares, by label, to a `Problem`."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from inspect import signature
 from math import isfinite
 from typing import Any, TypedDict, Unpack
@@ -49,7 +50,7 @@ def problem_of(
     *,
     states: Iterable[Hashable],
     actions: Actions,
-    reward_range: tuple[float, float],
+    reward_range: tuple[float, float] | None = None,
     episodic: bool = False,
     **given: Unpack[Declarations],
 ) -> Problem:
@@ -64,10 +65,13 @@ def declare(
     if unknown := given.keys() - Declarations.__annotations__:
         names = ", ".join(Declarations.__annotations__)
         raise CertimdpError(f"There is no option {min(unknown)!r}. You can declare {names}.")
-    bare = Problem(space, _range(reward_range, "reward_range"), bool(episodic))
+    if reward_range is None and given.get("rewards") is not None:
+        raise CertimdpError("Declared rewards need a reward_range that holds them all. Give it.")
+    limits = (0.0, 0.0) if reward_range is None else _range(reward_range, "reward_range")
+    bare = Problem(space, limits, bool(episodic), rewarded=reward_range is not None)
     if all(v is None or (k == "deterministic" and v is False) for k, v in given.items()):
         return bare
-    return Problem(space, bare.reward_range, bare.episodic, _Compiler(bare, given).knowledge())
+    return replace(bare, knowledge=_Compiler(bare, given).knowledge())
 
 
 def _range(given: Any, name: str) -> Range:

@@ -52,6 +52,7 @@ class Problem:
     `listed` is False when the states or the actions were taken from a log, not declared.
     `notes` say how a log was read. `costs` says that the rewards were read as costs, and so may
     not be maximised. `labels` has the numbers of the states in each set that a criterion may name.
+    Unless it is `rewarded`, no reward was given, and 0 stands in for each.
     With a `rule`, only the distribution of a shock is unknown, and a sample is a draw of it.
     """
 
@@ -64,6 +65,7 @@ class Problem:
     costs: bool = False
     rule: Rule | None = None
     labels: Mapping[str, Ints] = field(default_factory=dict)
+    rewarded: bool = True
 
     @property
     def limits(self) -> Limits | None:

@@ -149,6 +149,11 @@ class Samples:
         """The same samples, matched by label to `problem` and checked against it."""
         if problem is self.problem:
             return self
+        if self.problem.rewarded != problem.rewarded and len(self.tally.counts):
+            raise CertimdpError(
+                "Samples with rewards and samples without cannot be joined. Give both a "
+                "reward_range and rewards, or give neither."
+            )
         if self.problem.costs and not problem.costs:
             problem = replace(problem, costs=True)
         old, new, cells = self.space, problem.space, self.tally

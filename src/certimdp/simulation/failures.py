@@ -11,6 +11,8 @@ from certimdp.model.errors import CertimdpError
 from certimdp.model.problem import Problem
 from certimdp.samples.samples import Samples
 
+NO_REWARDS = " With no reward_range, a step returns no reward. To have rewards, declare it."
+
 
 class SimulatorError(CertimdpError):
     """A run could not go on. `samples` holds what it had gathered, for `learn(samples=...)`."""
@@ -39,7 +41,9 @@ def in_words(error: Exception) -> str:
 def misshapen(problem: Problem, pair: int, outcome: Any) -> SimulatorError:
     shape = "next_state, reward, terminated" if problem.episodic else "next_state, reward"
     hint = ""
-    if isinstance(outcome, tuple) and len(outcome) == 3 and not problem.episodic:
+    if not problem.rewarded:
+        shape, hint = shape.replace(", reward", ""), NO_REWARDS
+    elif isinstance(outcome, tuple) and len(outcome) == 3 and not problem.episodic:
         third = np.asarray(outcome[2], object).ravel().tolist()
         if any(isinstance(value, float) for value in third) or not_flags(third).any():
             hint = " Leave out the third value, which is not a flag for the end of an episode."
@@ -67,6 +71,8 @@ def unlisted(problem: Problem, pair: int, state: Any) -> SimulatorError:
     states, hint = problem.space.states, ""
     if isinstance(state, list):
         hint = " A state is a tuple, not a list."
+    elif isinstance(state, tuple) and not problem.rewarded:
+        hint = NO_REWARDS
     elif isinstance(state, float) and not isinstance(states[0], float):
         hint = " The next state comes before the reward."
     return complaint(

@@ -23,7 +23,9 @@ class Simulator:
             from `rng`, a numpy Generator. A numba function is sampled in a compiled loop.
         states: Every state, as hashable labels.
         actions: The actions, or a function from a state to its actions.
-        reward_range: `(low, high)`, holding every reward that can ever occur.
+        reward_range: `(low, high)`, holding every reward that can ever occur. Without it there
+            are no rewards, which only `Reachability` allows: `step` returns the next state
+            alone or, if episodic, `(next_state, terminated)`.
         episodic: `step` returns `(next_state, reward, terminated)`.
         batch: `step(state, action, size, rng)` returns arrays of `size` outcomes.
         batch_size: The calls in one batch, which is the least that a worker takes on and that a
@@ -38,7 +40,7 @@ class Simulator:
         *,
         states: Iterable[Hashable],
         actions: Actions,
-        reward_range: tuple[float, float],
+        reward_range: tuple[float, float] | None = None,
         episodic: bool = False,
         batch: bool = False,
         batch_size: int | None = None,

@@ -41,7 +41,10 @@ RECORDS: Schema = {
     **CRITERIA,
     "Samples": (Samples, "problem tally streams checks owed cut spans landings"),
     "Spans": (Spans, "episodes first last"),
-    "Problem": (Problem, "space reward_range episodic knowledge listed notes costs rule labels"),
+    "Problem": (
+        Problem,
+        "space reward_range episodic knowledge listed notes costs rule labels rewarded",
+    ),
     "Rule": (Rule, "values keys key_of successors rewards terminated"),
     "Space": (Space, "states actions offsets action_ids"),
     "Knowledge": (Knowledge, "low high support exact statements limits"),

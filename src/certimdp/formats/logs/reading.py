@@ -17,7 +17,7 @@ from certimdp.formats.logs.space import number_rows
 from certimdp.formats.logs.table import Log
 from certimdp.formats.logs.times import TIME_ROLES, LogColumns
 from certimdp.formats.tables.coding import side_by_side
-from certimdp.formats.tables.columns import Columns, Names, how_to_name
+from certimdp.formats.tables.columns import AMOUNTS, Columns, Names, how_to_name
 from certimdp.formats.tables.table import Source, Table, read_table
 from certimdp.model.arrays import Bools, Ints
 from certimdp.model.contradictions import Contradiction, checked_rewards
@@ -34,6 +34,10 @@ OPTIONAL = ("next_state", "terminated", "truncated", "done", "episode", "step", 
 WEIGHTS = ("count", "probability")
 MAX_COUNT = 2**53
 BLOCK = 2**20  # The fewest rows that a thread counts at once.
+NO_RANGE = (
+    "A log cannot show the least and the greatest reward possible. Give them with "
+    "--reward-range LOW HIGH (reward_range=)."
+)
 NOTHING_HIDDEN = (
     "Whoever chose the log's actions saw nothing beyond the state that bears on the outcome."
 )
@@ -61,7 +65,8 @@ def read_samples(
 
     Args:
         path: A file or a DataFrame, or a list of them, which are read as one log.
-        reward_range: The least and the greatest reward possible, which a log cannot show.
+        reward_range: The least and the greatest reward possible, which a log cannot show. A log
+            with no rewards needs none, and serves `Reachability` alone.
         states, actions: As for a `Simulator`. By default, the states are those that the log shows,
             and every action that it shows is possible in every state.
         episodic: Whether the process can terminate. By default, whether it does in the log.
@@ -75,15 +80,15 @@ def read_samples(
         declarations or any(x is not None for x in (reward_range, states, actions, episodic))
     ):
         raise CertimdpError("like= declares the whole problem. Declare nothing beside it.")
-    if not problem and reward_range is None:
-        raise CertimdpError(
-            "A log cannot show the least and the greatest reward possible. Give them with "
-            "--reward-range LOW HIGH (reward_range=)."
-        )
-    names = columns or {}
+    names, rewarded = columns or {}, problem.rewarded if problem else reward_range is not None
+    if not rewarded and (problem or names.get("reward", "") is None):
+        names = {**names, **dict.fromkeys(AMOUNTS)}
     sources = _sources(path)
     read = partial(_read, sources, sheet=sheet, encoding=encoding)
-    whole = read(LogColumns(REQUIRED, OPTIONAL + WEIGHTS, names))
+    needed, spare = (REQUIRED, ()) if rewarded else (REQUIRED[:-1], REQUIRED[-1:])
+    whole = read(LogColumns(needed, spare + OPTIONAL + WEIGHTS, names))
+    if not rewarded and "reward" in whole:
+        raise CertimdpError(f"{NO_RANGE} For Reachability, columns={{'reward': None}} drops them.")
     if "count" in whole and stand_alone(whole):
         order = Order(whole, slice(None), np.zeros(len(whole) - 1, bool), slice(None))
     else:

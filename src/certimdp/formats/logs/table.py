@@ -85,6 +85,8 @@ class Log(Table):
         return self._joined([part.flags(role) for part in self.parts])
 
     def numbers(self, role: str, needed: Bools | bool = True) -> Floats:
+        if role == "reward" and role not in self:
+            return np.zeros(len(self))
         everywhere: Any = needed
         if not isinstance(self._chosen, slice) or len(self.parts) > 1:
             everywhere = np.zeros(self._starts[-1], bool)

@@ -16,6 +16,8 @@ from certimdp.simulation.failures import raised
 from certimdp.simulation.sources.plain import PlainSource
 from certimdp.simulation.sources.vectorised import BatchSource, as_points
 
+WRONG_PARTS = "the next state has the wrong number of parts"
+
 
 class CompiledSource(BatchSource):
     """`step(state, action, rng)` is a numba function, and a compiled loop calls it."""
@@ -33,7 +35,7 @@ class CompiledSource(BatchSource):
     def _loop(self) -> Callable[..., Any]:
         space = self.problem.space
         width = len(space.states[0]) if isinstance(space.states[0], tuple) else 0
-        loop = _compile(self.step, width, self.problem.episodic)
+        loop = _compile(self.step, width, self.problem.episodic, self.problem.rewarded)
         return partial(loop, held(space.states), held(space.actions))
 
     def outcomes(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
@@ -43,7 +45,8 @@ class CompiledSource(BatchSource):
                 space.state_of[pairs], space.action_ids[pairs], sizes, rng, run
             )
         except Exception as error:
-            if isinstance(error, numba.TypingError):  # A plain call words the complaint better.
+            # A plain call words the complaint better.
+            if isinstance(error, numba.TypingError) or error.args == (WRONG_PARTS,):
                 PlainSource(problem, self.step).outcomes(pairs[:1], np.array([1]), rng)
             raise raised(problem, pairs[run[0]], error) from error
         states = states if isinstance(space.states[0], tuple) else states[:, 0]
@@ -52,7 +55,7 @@ class CompiledSource(BatchSource):
 
 
 @lru_cache(maxsize=8)
-def _compile(step: Any, width: int, episodic: bool) -> Callable[..., Any]:
+def _compile(step: Any, width: int, episodic: bool, rewarded: bool) -> Callable[..., Any]:
     """The loop over `step`. All passes as floats, so that 2.5 is not taken for 2 or True."""
     columns = max(width, 1)
 
@@ -60,15 +63,20 @@ def _compile(step: Any, width: int, episodic: bool) -> Callable[..., Any]:
         states: Any, actions: Any, state_of: Ints, action_of: Ints, sizes: Ints, rng: Any, run: Ints
     ) -> Any:
         calls, start = sizes.sum(), 0
-        points, rewards = np.empty((calls, columns)), np.empty(calls)
+        points, rewards = np.empty((calls, columns)), np.zeros(calls)
         ended = np.empty(calls * episodic)
         for k, size in enumerate(sizes):
             run[0], state, action = k, states[state_of[k]], actions[action_of[k]]
             for i in range(np.uint64(start), np.uint64(start + size)):
-                if episodic:
-                    successor, rewards[i], ended[i] = step(state, action, rng)
+                if rewarded:
+                    if episodic:
+                        successor, rewards[i], ended[i] = step(state, action, rng)
+                    else:
+                        successor, rewards[i] = step(state, action, rng)
+                elif episodic:
+                    successor, ended[i] = step(state, action, rng)
                 else:
-                    successor, rewards[i] = step(state, action, rng)
+                    successor = step(state, action, rng)
                 store(points, i, successor, width)
             start += size
         return points, rewards, ended
@@ -105,7 +113,7 @@ def _compile_store(states: Any, i: Any, successor: Any, width: Any) -> Any:
 
     def parts(states: Any, i: Any, successor: Any, width: Any) -> None:
         if len(successor) != width:
-            raise ValueError("the next state has the wrong number of parts")
+            raise ValueError(WRONG_PARTS)
         axis = 0
         for part in literal_unroll(successor):
             states[i, axis] = part

@@ -53,6 +53,8 @@ def read_outcomes(
         for at in np.flatnonzero(values < 0)[:1].tolist():
             raise complaint(problem, pairs.repeat(sizes)[at], f"gave {rule.unlisted(returned[at])}")
         return first_value(problem.space) + values, np.zeros(len(values))
+    if not problem.rewarded:
+        returned = _with_rewards(problem, pairs, sizes, returned)
     try:
         if problem.episodic:
             found = [
@@ -70,6 +72,16 @@ def read_outcomes(
         for pair, outcome in zip(pairs.repeat(sizes).tolist(), returned, strict=True):
             _check(problem, pair, outcome)
         raise
+
+
+def _with_rewards(problem: Problem, pairs: Ints, sizes: Ints, returned: list[Any]) -> list[Any]:
+    """The outcomes of a problem with no rewards, in the shape of any other's."""
+    if not problem.episodic:
+        return [(state, 0.0) for state in returned]
+    for at, outcome in enumerate(returned):
+        if not isinstance(outcome, tuple | list) or len(outcome) != 2:
+            raise misshapen(problem, pairs.repeat(sizes)[at], outcome)
+    return [(state, 0.0, ended) for state, ended in returned]
 
 
 def _landed(numbers: Mapping[Any, int], state: Any, end: int) -> int:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.naming.labels import Labels, plain
+from certimdp.model.problem import Problem
 from certimdp.samples.counting import look_up
 from certimdp.simulation.failures import (
     complaint,
@@ -47,6 +48,8 @@ class BatchSource(StepSource):
             returned = self.step(*problem.space.labels(pair), size, rng)
         except Exception as error:
             raise raised(problem, pair, error) from error
+        if not problem.rewarded:
+            returned = _with_rewards(problem, pair, returned)
         if not isinstance(returned, tuple | list) or len(returned) != 2 + problem.episodic:
             raise misshapen(problem, pair, returned)
         try:
@@ -111,6 +114,16 @@ class BatchSource(StepSource):
         table = np.full(prod(shape), -1, np.int32)
         table[np.ravel_multi_index(tuple((points - corner).T), shape)] = np.arange(len(points))
         return corner, np.array(shape), table
+
+
+def _with_rewards(problem: Problem, pair: int, returned: Any) -> tuple[Any, ...]:
+    """The arrays of a problem with no rewards, in the shape of any other's."""
+    if problem.episodic and isinstance(returned, tuple | list) and len(returned) == 2:
+        return returned[0], 0.0, returned[1]
+    columns = isinstance(returned, tuple) and not isinstance(problem.space.states[0], tuple)
+    if problem.episodic or (columns and any(map(np.ndim, returned))):
+        raise misshapen(problem, pair, returned)
+    return returned, 0.0
 
 
 def as_points(states: Labels) -> NDArray[Any] | None:
