@@ -16,6 +16,7 @@ import gymnasium
 import numba
 import numpy as np
 import pytest
+from numpy.random import default_rng
 from scipy import stats
 from simulators import assert_identical, ring, run
 
@@ -320,3 +321,16 @@ def test_a_step_that_keeps_its_first_rng_is_refused():
     kept = {}
     with pytest.raises(UnsoundSimulator, match=r"of its own|earlier calls"):
         learn(gamble(lambda rng: kept.setdefault("rng", rng).random()))
+
+
+@pytest.mark.parametrize("source", [lambda rng: rng, lambda _: random, lambda _: default_rng()])
+def test_a_step_that_caches_its_random_outcomes_is_refused(source):
+    known = {}
+
+    def step(state, action, rng):
+        if (state, action) not in known:
+            known[state, action] = source(rng).random()
+        return 0, known[state, action]
+
+    with pytest.raises(UnsoundSimulator, match="as a cache does"):
+        run(ring(step))

@@ -68,7 +68,7 @@ def examine(
         generators = Contents(source.step).generators  # It may make one on first use.
         midway, unsteady = states_of(generators), []
         for key, pair in reversed(list(enumerate(pairs))):
-            if trials.call(pair, key) != outcomes[key]:
+            if not trials.repeats(pair, key, outcomes[key], generators):
                 unsteady.append(pair)
             trail.append(states_of(before.generators))
         reseeded = tuple(name for name in at_start if returns([step[name] for step in trail]))

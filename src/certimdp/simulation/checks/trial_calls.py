@@ -16,6 +16,7 @@ from certimdp.model.contradictions import checked_rewards
 from certimdp.model.errors import CertimdpError
 from certimdp.simulation.checks.generators import (
     UnsoundSimulator,
+    digest_of,
     fixed_seed,
     looks_unseeded,
     restoring,
@@ -55,6 +56,7 @@ class TrialCalls:
         self.source, self.allowance = source, allowance
         self.calls, self.seconds = 0, [0.0]
         self.uses_globals = self.fresh = False
+        self._drew: list[bool] = []
 
     def affords(self, calls: int) -> bool:
         return self.calls + calls <= self.allowance
@@ -62,7 +64,8 @@ class TrialCalls:
     def call(self, pair: int, key: object, copy: Any = None) -> Outcome:
         """One call, of the simulator or of a copy, on the stream that `key` names."""
         reseed_globals("trial", key)
-        successor, reward = self.call_on(pair, stream("trial", key), copy or self.source)
+        self._rng = stream("trial", key)
+        successor, reward = self.call_on(pair, self._rng, copy or self.source)
         problem = self.source.problem
         if problem.episodic and not problem.rule:  # Saved signatures do not say where it landed.
             successor = min(successor, problem.space.end)
@@ -82,12 +85,41 @@ class TrialCalls:
         """The outcomes, and the states of `generators` after each."""
         outcomes, trail = [], []
         for key, pair in enumerate(pairs):
-            reseed_globals("trial", key)
-            untouched = draw_globals()
-            outcomes.append(self.call(pair, key))
+            outcome, from_rng, otherwise = self._watched(pair, key)
+            # The very first call may import or compile, and that may draw.
+            self._drew.append(from_rng or (otherwise and key > 0))
+            outcomes.append(outcome)
             trail.append(states_of(generators))
-            self.uses_globals |= draw_globals() != untouched
         return outcomes, trail
+
+    def repeats(self, pair: int, key: int, outcome: Outcome, generators: dict[str, Any]) -> bool:
+        """Whether a call of the first pass has its `outcome` again. It must draw, if it did."""
+        before = states_of(generators)
+        again, *drew = self._watched(pair, key)
+        if (
+            again == outcome
+            and self._drew[key]
+            and not any(drew)
+            and before == states_of(generators)
+        ):
+            raise UnsoundSimulator(
+                f"At {self.source.problem.space.describe(pair)}, step drew random numbers once and "
+                "then reused them, as a cache does, so the outcome depends on earlier calls. That "
+                "would make a false certificate. Cache only what is not random, and draw from "
+                "`rng` in every call."
+            )
+        return again == outcome
+
+    def _watched(self, pair: int, key: int) -> tuple[Outcome, bool, bool]:
+        """A call, whether it drew from `rng`, and whether from a global or unseeded generator."""
+        reseed_globals("trial", key)
+        untouched = draw_globals()
+        with generators_made(MAX_CARRIED) as made:
+            outcome = self.call(pair, key)
+        from_globals = draw_globals() != untouched
+        self.uses_globals |= from_globals
+        from_rng = digest_of(self._rng) != digest_of(stream("trial", key))
+        return outcome, from_rng, from_globals or bool(marks_of(filter(looks_unseeded, made)))
 
     def require_no_fixed_seed(self, pairs: Sequence[int], carried: Sequence[Any]) -> None:
         """Make a call at each pair. Where that seeds a generator, see if more calls do so alike."""
