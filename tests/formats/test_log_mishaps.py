@@ -66,6 +66,16 @@ def test_whole_transitions_may_be_sorted_by_pair(by, length):
     assert read(log.sort_values(["state", "action", *by])).sources == read(log).sources
 
 
+def test_a_frame_whose_next_row_is_no_longer_the_next_step_is_refused():
+    log = run(600).drop(columns="next_state")
+    for moved in log.sort_values("state", kind="stable"), log.sample(frac=1, random_state=0):
+        with pytest.raises(cm.CertimdpError, match="index both rises and falls"):
+            read(moved)
+        assert read(moved.sort_index()).sources == read(log).sources
+    side_by_side = log.assign(episode=log.index % 3).sort_values("episode", kind="stable")
+    assert read(side_by_side).calls == 597
+
+
 def test_a_drift_is_not_taken_for_sorting():
     rng, states = np.random.default_rng(0), np.repeat([0, 1], 1000)
     paid = rng.random(1999) < np.linspace(1, -1, 1999)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from certimdp.formats.logs.copies import FALSE_COPIES, find_copy
 from certimdp.formats.logs.links import unchanged
 from certimdp.formats.logs.order import Order
-from certimdp.formats.logs.rows import Rows
+from certimdp.formats.logs.rows import RowKinds
 from certimdp.formats.logs.times import times_in
 from certimdp.formats.tables.columns import Columns, Names, how_to_name
 from certimdp.formats.tables.table import Table
@@ -28,7 +28,7 @@ START = "start-of-episode flag"
 
 
 def check_markov(
-    order: Order, rows: Rows, space: Space, states: Ints, pairs: Ints, successors: Ints
+    order: Order, rows: RowKinds, space: Space, states: Ints, pairs: Ints, successors: Ints
 ) -> None:
     """Refuse a log in which rows were copied, or outcomes drift or depend on the step before."""
     log, rewards = order.log, order.log.numbers("reward", needed=False)
@@ -138,7 +138,7 @@ def _remedy(found: Dependence, order: Order, rewards: Floats, successors: Ints) 
 
 
 def _history(
-    order: Order, rows: Rows, states: Ints, successors: Ints
+    order: Order, rows: RowKinds, states: Ints, successors: Ints
 ) -> tuple[Ints | slice, Callable[[Ints], Ints] | None]:
     """The rows in time, and a function from rows to those one step earlier, or to -1."""
     sequence, in_time, size = order.rows, order.in_time, len(states)

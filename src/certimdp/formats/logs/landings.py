@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from certimdp.formats.logs.rows import Rows
+from certimdp.formats.logs.rows import RowKinds
 from certimdp.formats.tables.table import Table
 from certimdp.model.arrays import Ints
 from certimdp.model.space import Space
 
 
-def terminations(table: Table, rows: Rows, space: Space) -> Ints:
+def terminations(table: Table, rows: RowKinds, space: Space) -> Ints:
     """The successor number of each row that terminates.
 
     A blank next state is no state, as None is from a step function, provided that the log names

@@ -9,10 +9,10 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from certimdp.formats.logs.checks import check_markov, refuse_hidden_order
+from certimdp.formats.logs.checks import check_markov, refuse_hidden_order, refuse_shuffled_index
 from certimdp.formats.logs.landings import terminations
 from certimdp.formats.logs.order import Order, arrange
-from certimdp.formats.logs.rows import Rows, stand_alone
+from certimdp.formats.logs.rows import RowKinds, stand_alone
 from certimdp.formats.logs.space import number_rows
 from certimdp.formats.logs.table import Log
 from certimdp.formats.logs.times import TIME_ROLES, LogColumns
@@ -93,9 +93,10 @@ def read_samples(
         order = Order(whole, slice(None), np.zeros(len(whole) - 1, bool), slice(None))
     else:
         order = arrange(whole, names, not stand_alone(whole), separate)
-    table, rows = order.log, Rows.of(order, names)
+    table, rows = order.log, RowKinds.of(order, names)
     if order.keys is None and "next_state" not in table and "time" not in names:
         refuse_hidden_order(order, names, read)
+        refuse_shuffled_index(order, sources)
     numbered = number_rows(
         table,
         problem.space if problem else states,
@@ -163,7 +164,7 @@ def _count(
     table: Table,
     names: Names,
     problem: Problem,
-    rows: Rows,
+    rows: RowKinds,
     pairs: Ints,
     successors: Ints,
     kept: Bools | slice,

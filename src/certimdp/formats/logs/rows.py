@@ -12,7 +12,7 @@ from certimdp.model.arrays import Bools, Ints
 
 
 @dataclass(frozen=True)
-class Rows:
+class RowKinds:
     """Which rows were in a state, acted there, ended an episode, and have a known outcome."""
 
     visited: Bools
@@ -23,7 +23,7 @@ class Rows:
     episodes: Episodes | None
 
     @classmethod
-    def of(cls, order: Order, names: Names) -> "Rows":
+    def of(cls, order: Order, names: Names) -> "RowKinds":
         table = order.log
         terminated, truncated = endings(table)
         acted = ~table.blank("action")
