@@ -96,12 +96,8 @@ class TrialCalls:
         """Whether a call of the first pass has its `outcome` again. It must draw, if it did."""
         before = states_of(generators)
         again, *drew = self._watched(pair, key)
-        if (
-            again == outcome
-            and self._drew[key]
-            and not any(drew)
-            and before == states_of(generators)
-        ):
+        idle = not any(drew) and before == states_of(generators)
+        if again == outcome and self._drew[key] and idle:
             raise UnsoundSimulator(
                 f"At {self.source.problem.space.describe(pair)}, step drew random numbers once and "
                 "then reused them, as a cache does, so the outcome depends on earlier calls. That "
