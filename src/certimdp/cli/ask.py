@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from certimdp.cli import certify as declared
+from certimdp.cli import certify as described
 from certimdp.cli import method_options, options
+from certimdp.cli.declaring import Declared, with_declared
 from certimdp.cli.learn import Earlier, SameSimulator, Seed, earlier_samples
 from certimdp.cli.model_options import Column, Encoding, Sheet
 from certimdp.cli.output import note, show_json
@@ -20,15 +21,17 @@ RunDir = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that kee
 
 
 @options.with_goal
+@with_declared
 def ask(
     folder: RunDir,
+    declared: Declared,
     goal: options.Goal | None = None,
     start: options.Start = None,
-    reward_range: declared.RewardRange = None,
-    states: declared.States = None,
-    actions: declared.Actions = None,
-    pairs: declared.Pairs = None,
-    episodic: declared.Episodic = False,
+    reward_range: described.RewardRange = None,
+    states: described.States = None,
+    actions: described.Actions = None,
+    pairs: described.Pairs = None,
+    episodic: described.Episodic = False,
     epsilon: options.Epsilon = None,
     precision: options.Precision = None,
     delta: options.Delta = 0.05,
@@ -57,11 +60,11 @@ def ask(
 
     settings = {"span": span, "oracle": oracle, "scale": scale, "support": support}
     given = goal, start, reward_range, states, actions, pairs, epsilon, precision, budget, seed
-    flags = samples, episodic, same_simulator, delta != 0.05, method != "adaptive"
+    flags = samples, episodic, declared.given, same_simulator, delta != 0.05, method != "adaptive"
     if all(option is None for option in (*given, *settings.values())) and not any(flags):
         learner = Learner.open(folder)
     else:
-        space = declared.declared_space(states, actions, pairs, encoding)
+        space = described.declared_space(states, actions, pairs, encoding)
         if None in space.values() or not (reward_range or (goal and goal.reach)):
             raise CertimdpError(
                 "To start a run or change its goal, describe the problem with --states and "
@@ -70,6 +73,7 @@ def ask(
             )
         goal = goal or options.Goal()  # Which says what is missing.
         problem = problem_of(**space, reward_range=reward_range, episodic=episodic)
+        problem = declared.added_to(problem, encoding)
         learner = Learner(
             problem,
             goal.criterion(problem.space),

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from certimdp.cli import options
+from certimdp.cli.declaring import Declared, declaration, with_declared
 from certimdp.cli.model_options import Column, Encoding, Sheet, column_names
 from certimdp.cli.output import finish
 from certimdp.cli.targets import open_target
@@ -21,11 +22,6 @@ if TYPE_CHECKING:
 
 LIST_HELP = "as 0..9, as low,high or in a table with a column `{}`. Default: those in the log."
 
-
-def _declaration(flag: str, metavar: str | None, help: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=help, rich_help_panel="What you declare")
-
-
 Logs = Annotated[
     list[Path],
     typer.Argument(
@@ -36,23 +32,23 @@ Logs = Annotated[
 ]
 RewardRange = Annotated[
     tuple[float, float] | None,
-    _declaration("--reward-range", "LOW HIGH", "The least and the greatest reward possible."),
+    declaration("--reward-range", "LOW HIGH", "The least and the greatest reward possible."),
 ]
 States = Annotated[
-    str | None, _declaration("--states", "LIST", "All the states, " + LIST_HELP.format("state"))
+    str | None, declaration("--states", "LIST", "All the states, " + LIST_HELP.format("state"))
 ]
 Actions = Annotated[
-    str | None, _declaration("--actions", "LIST", "All the actions, " + LIST_HELP.format("action"))
+    str | None, declaration("--actions", "LIST", "All the actions, " + LIST_HELP.format("action"))
 ]
 Pairs = Annotated[
     Path | None,
-    _declaration("--pairs", "FILE", "A table of state and action, if actions differ by state."),
+    declaration("--pairs", "FILE", "A table of state and action, if actions differ by state."),
 ]
 Episodic = Annotated[
-    bool, _declaration("--episodic", None, "The process can terminate, even if the log never does.")
+    bool, declaration("--episodic", None, "The process can terminate, even if the log never does.")
 ]
 Separate = Annotated[
-    bool, _declaration("--separate", None, "Each file has its own runs, even if their ids recur.")
+    bool, declaration("--separate", None, "Each file has its own runs, even if their ids recur.")
 ]
 History = Annotated[
     Path | None,
@@ -65,9 +61,11 @@ PolicyFile = Annotated[
 
 
 @options.with_goal
+@with_declared
 def certify(
     logs: Logs,
     goal: options.Goal,
+    declared: Declared,
     history: History = None,
     start: options.Start = None,
     reward_range: RewardRange = None,
@@ -94,7 +92,9 @@ def certify(
 
     log = next((path for path in logs if path.is_dir()), None)
     if history is not None or re.search(r"\.py(:|$)", str(logs[0])):
-        if any((logs[1:], separate, reward_range, states, actions, pairs, episodic)):
+        if any(
+            (logs[1:], separate, reward_range, states, actions, pairs, episodic, declared.given)
+        ):
             raise CertimdpError(
                 "Shocks hold their own declarations. Give file.py:name alone, without the options "
                 "that describe a log."
@@ -112,6 +112,7 @@ def certify(
             columns=column_names(column) | ({} if reward_range else {"reward": None}),
             sheet=sheet,
             encoding=encoding,
+            **declared.given,
         )
     elif any((logs[1:], separate, reward_range, states, actions, pairs, episodic, column, sheet)):
         raise CertimdpError(
@@ -120,6 +121,7 @@ def certify(
         )
     else:
         samples = load(log).samples
+        samples = samples.under(declared.added_to(samples.problem, encoding))
     labels = samples.problem.named_sets
     result = certify_samples(
         samples,

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +11,7 @@ import typer
 
 from certimdp.cli import method_options, options
 from certimdp.cli.certify import history_samples
+from certimdp.cli.declaring import Declared, with_declared
 from certimdp.cli.model_options import Column, Encoding, RewardModel, Sheet, column_names
 from certimdp.cli.output import finish, note
 from certimdp.cli.targets import TargetName, open_target
@@ -48,9 +50,11 @@ Quiet = Annotated[bool, _running("--quiet", None, "Show no progress.")]
 
 
 @options.with_goal
+@with_declared
 def learn(
     target: TargetName,
     goal: options.Goal,
+    declared: Declared,
     start: options.Start = None,
     epsilon: options.Epsilon = None,
     precision: options.Precision = None,
@@ -83,7 +87,8 @@ def learn(
     with redirect_stdout(sys.stderr), _cluster(scheduler) as client:  # A simulator may print.
         source = open_target(target, column, reward_model, sheet, encoding)
         simulator = source.exact().simulator() if from_model else source.simulator()
-        problem = simulator.problem
+        simulator = copy(simulator)
+        problem = simulator.problem = declared.added_to(simulator.problem, encoding)
         labels = problem.named_sets
         earlier: Samples | None
         if source.shocks and samples and not samples.is_dir():

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from certimdp.model.naming.labels import Labels
     from certimdp.model.space import Space
 
+Command = Callable[..., None]
+
 
 def whole_number(text: str | int) -> int:
     """A count as people type it: 2000000, 2_000_000 or 2e6."""
@@ -152,23 +154,31 @@ class Goal:
         return replace(chosen, minimize=self.minimize).resolved(space)
 
 
-def with_goal(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a subcommand the flags of `Goal` in place of its parameter `goal`.
+def spliced(name: str, group: type) -> Callable[[Command], Command]:
+    """A decorator that gives a subcommand the flags of `group` in place of its parameter `name`.
 
     If that has the default None, it stays None when no flag is given.
     """
-    own, flags = signature(command).parameters, signature(Goal).parameters
-    spliced = [p for name in own for p in (flags.values() if name == "goal" else [own[name]])]
 
-    @wraps(command)
-    def run(**given: Any) -> None:
-        chosen = {name: given.pop(name) for name in flags}
-        unset = all(value is None or value is False or value == [] for value in chosen.values())
-        command(goal=None if unset and own["goal"].default is None else Goal(**chosen), **given)
+    def decorate(command: Command) -> Command:
+        own, flags = signature(command).parameters, signature(group).parameters
+        every = [p for key in own for p in (flags.values() if key == name else [own[key]])]
 
-    vars(run)["__signature__"] = Signature([p.replace(kind=p.KEYWORD_ONLY) for p in spliced])
-    run.__annotations__ = {p.name: p.annotation for p in spliced}
-    return run
+        @wraps(command)
+        def run(**given: Any) -> None:
+            chosen = {key: given.pop(key) for key in flags}
+            unset = all(value is None or value is False or value == [] for value in chosen.values())
+            given[name] = None if unset and own[name].default is None else group(**chosen)
+            command(**given)
+
+        vars(run)["__signature__"] = Signature([p.replace(kind=p.KEYWORD_ONLY) for p in every])
+        run.__annotations__ = {p.name: p.annotation for p in every}
+        return run
+
+    return decorate
+
+
+with_goal = spliced("goal", Goal)
 
 
 def states_from(flag: str, texts: list[str] | None, space: "Space", labels: Named) -> list[Any]:

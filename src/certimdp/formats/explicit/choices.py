@@ -14,6 +14,7 @@ from certimdp.model.naming.labels import MAX_LABELS, Labels
 from certimdp.model.space import Space
 
 NO_REWARDS = "The model has no rewards, so every reward is 0."
+IGNORED = "(none)"  # As the name of a reward model, it reads none.
 
 _OTHER_KINDS = {
     "ctmc": "a continuous-time model",
@@ -64,6 +65,8 @@ def check_claim(claim: int | None, found: int, what: str, name: str) -> None:
 
 def choose_rewards(names: Sequence[str], wanted: str | None, where: str) -> int | None:
     """The position of the wanted reward model, or of the only one. None if there are none."""
+    if wanted == IGNORED:
+        return None
     if wanted is None and len(names) < 2:
         return 0 if names else None
     if wanted not in names:

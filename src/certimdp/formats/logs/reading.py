@@ -9,6 +9,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from certimdp.formats.declared import Tables
 from certimdp.formats.logs.checks import check_markov, refuse_hidden_order, refuse_shuffled_index
 from certimdp.formats.logs.landings import terminations
 from certimdp.formats.logs.order import Order, arrange
@@ -107,8 +108,10 @@ def read_samples(
     )
     if problem is None:
         episodic = bool(rows.terminated.any()) if episodic is None else episodic
+        tables = Tables(numbered.space, reward_range is not None, encoding)
+        given = tables.read(declarations)
         problem = replace(
-            declare(numbered.space, reward_range, episodic, **declarations),
+            tables.noted(declare(numbered.space, reward_range, episodic, **given)),
             listed=not numbered.notes,
         )
     _check_terminations(table, rows.terminated, problem.episodic)

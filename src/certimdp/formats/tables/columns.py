@@ -54,7 +54,10 @@ ENDS = (
 # Ways to name the reward's column. A cost may only be minimised; a payoff is never taken for one.
 AMOUNTS = ("reward", "cost", "payoff")
 NUMERIC = frozenset(
-    ["probability", "reward", "duration", "step", "count", "calls", "source", "choice", "target"]
+    [
+        *("probability", "reward", "low", "high", "duration", "step", "count", "calls"),
+        *("source", "choice", "target"),
+    ]
 )
 
 _UNIT = re.compile(

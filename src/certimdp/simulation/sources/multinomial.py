@@ -101,7 +101,7 @@ class _ModelSimulator(Simulator):
 
     @property
     def source(self) -> Source:
-        return self._source
+        return replace(self._source, problem=self.problem)
 
 
 def simulator_of(
