@@ -37,5 +37,6 @@ def model(rule=rule):
 
 simulator = cm.Simulator(step, **SPACE, reward_range=(0, 1))
 episodic = cm.Simulator(ending_step, **SPACE, reward_range=(0, 1), episodic=True)
+unpaid = cm.Simulator(move, **SPACE)
 shocks = cm.Shocks(rule, values=range(4), **SPACE)
 drawn = shocks.simulator(roll)

@@ -28,6 +28,7 @@ SOURCES = {
         f"{LEARN}:episodic",
         lambda: fork.model(fork.ending_rule),
     ),
+    "A simulator with no rewards": (lambda: fork.unpaid, f"{LEARN}:unpaid", fork.model),
     "A model as a simulator": (lambda: fork.model().simulator(), f"{LEARN}:model", fork.model),
     "Ask and tell": (
         lambda: fork.simulator.problem,
@@ -40,10 +41,16 @@ SOURCES = {
         fork.model,
     ),
     "Draws of a shock": (lambda: fork.drawn, f"{LEARN}:drawn", fork.model),
+    "A history of shocks": (
+        lambda: cm.read_history(history(), fork.shocks),
+        f"certify '{fork.__file__}:shocks' --history dice.csv --out run",
+        fork.model,
+    ),
 }
 CRITERIA = {
     "Discounted": (cm.Discounted(0.2), "--discount 0.2"),
     "Average": (cm.Average(), "--average"),
+    "FiniteHorizon": (cm.FiniteHorizon(2), "--horizon 2"),
     "Total": (cm.Total(until=[1, 2]), "--total --until '1 | 2'"),
     "Reachability": (cm.Reachability(1, avoid=2), "--reach 1 --avoid 2"),
 }
@@ -73,6 +80,13 @@ def log():
     frame = pd.DataFrame(rows, columns=["state", "action", "next_state", "reward"])
     frame.to_csv("log.csv", index=False)
     return "log.csv"
+
+
+def history():
+    pd.DataFrame({"die": np.random.default_rng(0).integers(4, size=400)}).to_csv(
+        "dice.csv", index=False
+    )
+    return "dice.csv"
 
 
 def outcomes(state, action, calls, seed):

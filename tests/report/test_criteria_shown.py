@@ -69,6 +69,19 @@ def test_the_range_of_a_horizon_has_its_discount_and_terminal_values():
     assert words.measure.endswith("of 2 steps (discount 0.5, with terminal values)")
 
 
+def test_an_interval_that_meets_a_precision_is_shown_within_it():
+    assert numbers.interval(0.07829, 0.17821) == "0.0782 to 0.179"
+    assert numbers.interval(0.07829, 0.17821, within=0.1) == "0.07829 to 0.17821"
+
+
+def test_declared_rewards_are_no_assumption_of_a_chance():
+    problem = cm.problem_of(states=[0, 1], actions="a", reward_range=(0, 1), rewards=lambda *_: 1)
+    for criterion, said in (cm.Reachability(1), False), (cm.Average(), True):
+        assert (
+            "reward" in " ".join(cm.certify(cm.Samples(problem), criterion).assumptions)
+        ) == said
+
+
 def test_intervals_may_lack_ends():
     ends = (1.2345, np.inf), (-np.inf, 1.2345), (-np.inf, np.inf), (np.inf, np.inf)
     shown = [numbers.interval(*pair) for pair in ends]

@@ -51,6 +51,7 @@ class Words:
         assumed: What a bound takes on trust about the rewards and the end of the process.
         remark: What a table of the policy leaves out.
         exact: Whether `limits` are free of rounding, so that no bound need be shown beyond them.
+        paid: Whether rewards play a part.
     """
 
     noun: str
@@ -60,6 +61,7 @@ class Words:
     assumed: tuple[str, ...]
     remark: str = ""
     exact: bool = False
+    paid: bool = True
 
 
 def words_of(criterion: Criterion, setting: Setting) -> Words:
@@ -125,7 +127,8 @@ def _reachability(criterion: Reachability, setting: Setting) -> Words:
     measure += f" before {_one_of(avoid, setting.space, 'any')}" if avoid.any() else ""
     ends = "An episode may end, and reaches nothing after its last step."
     assumed = (ends if setting.episodic else "No step ends the process.",)
-    return Words("chance", "chance to reach the target", measure, (0.0, 1.0), assumed, exact=True)
+    heading = "chance to reach the target"
+    return Words("chance", heading, measure, (0.0, 1.0), assumed, exact=True, paid=False)
 
 
 WORDS: dict[type, Callable[[Any, Setting], Words]] = {

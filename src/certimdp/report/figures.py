@@ -95,6 +95,7 @@ def draw_values(axes: Axes, result: "Result") -> None:
         heat_map(axes, grid, np.where(np.isfinite(worse), worse, np.nan), name, cmap="viridis")
         return
     true = np.array(list(wording.columns(result).values()))
+    true = true if len(bounds) <= FEW_STATES else true[:1]  # Two bands would hide each other.
     if not np.isfinite(true).any():
         say_instead(axes, "No finite limit yet")
         return
@@ -126,7 +127,7 @@ def _draw_intervals(axes: Axes, places: Floats, shown: Floats, true: Floats, **l
     else:
         edges = views.runs(len(places), MANY_STATES)
         low, high = views.envelope(edges, *shown.T)
-        axes.stairs(high, edges - 0.5, baseline=low, fill=True, alpha=0.5, linewidth=1, **look)
+        axes.stairs(high, edges - 0.5, baseline=low, fill=True, alpha=0.6, linewidth=1, **look)
     for marker, endless in ("^", true == np.inf), ("v", true == -np.inf):
         if endless.any():
             axes.plot(across[endless], shown[endless], marker, color=look["color"], rasterized=True)
@@ -147,7 +148,8 @@ def draw_bound(axes: Axes, result: "Result") -> None:
     axes.set_ylabel("proved loss bound" if len(lines) == 1 else "proved bound")
     for name, colour, points, aim, target, dashes in lines:
         label = name if len(lines) > 1 else None
-        axes.plot(*points, "o-", color=colour, markersize=4, clip_on=False, label=label)
+        marks = "o-" if colour == BLUE else "x:"  # The two often coincide.
+        axes.plot(*points, marks, color=colour, markersize=4, clip_on=False, label=label)
         if target is not None:
             axes.axhline(target, color=dashes, linestyle="--", label=aim)
             axes.legend(frameon=False)

@@ -1,7 +1,7 @@
 """Numbers for people, rounded so that a printed bound is as true as the exact one."""
 
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
-from math import floor, isfinite, log10
+from math import floor, inf, isfinite, log10
 
 
 def _rounded(value: float, digits: int, direction: str) -> str:
@@ -27,8 +27,11 @@ def exact(value: float) -> str:
     return at_most(value, 17)
 
 
-def interval(low: float, high: float) -> str:
-    """An interval rounded outward, with enough digits to show its width. It may lack an end."""
+def interval(low: float, high: float, within: float = inf) -> str:
+    """An interval rounded outward, with enough digits to show its width. It may lack an end.
+
+    If it is no wider than `within`, neither is what is shown.
+    """
     if low == high and not isfinite(low):
         return str(float(low))
     if not (isfinite(low) and isfinite(high)):
@@ -38,7 +41,13 @@ def interval(low: float, high: float) -> str:
     digits = 6
     if isfinite(width) and width > 0:
         digits = min(max(3, floor(log10(size)) - floor(log10(width)) + 2), 17)
+    while width <= within and digits < 17 and _shown_width(low, high, digits) > within:
+        digits += 1
     return f"{at_least(low, digits)} to {at_most(high, digits)}"
+
+
+def _shown_width(low: float, high: float, digits: int) -> float:
+    return float(Decimal(at_most(high, digits)) - Decimal(at_least(low, digits)))
 
 
 def confidence(delta: float) -> str:

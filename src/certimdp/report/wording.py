@@ -28,10 +28,10 @@ def words(result: "Result") -> Words:
     return words_of(result.criterion, setting)
 
 
-def interval(words: Words, low: float, high: float) -> str:
+def interval(words: Words, low: float, high: float, within: float | None = None) -> str:
     """An interval on a value, rounded outward, but not past what any value can be."""
     least, most = words.limits if words.exact else (-inf, inf)
-    return numbers.interval(max(low, least), min(high, most))
+    return numbers.interval(max(low, least), min(high, most), within or inf)
 
 
 def amount(words: Words, value: float, aim: float | None = None) -> str:
@@ -98,7 +98,8 @@ def worth(result: "Result") -> str:
         mine = interval(own, *at_start(result.certificate.value_bounds, start))
         if best is None:
             return f"{same}, this policy's {own.noun} at the start is {mine}."
-        theirs = interval(own, *at_start(best, start))
+        low, high = at_start(best, start)
+        theirs = interval(own, low, high, result.precision)
         sentence = f"{same}, {name} at the start is {theirs}, and this policy's is {mine}."
     elif result.precision is None:
         return ""
@@ -137,7 +138,11 @@ def rows(result: "Result") -> Iterator[tuple[Any, ...]]:
     """Each state, its action, and its intervals under `columns`."""
     own, shown = words(result), columns(result).values()
     for number, state in enumerate(policy := result.policy):
-        yield state, action(policy, number), *(interval(own, *bounds[number]) for bounds in shown)
+        yield (
+            state,
+            action(policy, number),
+            *(interval(own, x[number, 0], x[number, 1], result.precision) for x in shown),
+        )
 
 
 def action(policy: ByState, number: int) -> Any:
@@ -163,7 +168,8 @@ def widest(result: "Result") -> str:
 def assumptions(result: "Result") -> tuple[str, ...]:
     """Everything that the guarantee takes on the user's word."""
     problem = result.samples.problem
-    space = problem.space
+    space, own = problem.space, words(result)
+    declared = problem.knowledge.statements if problem.knowledge else ()
     size = f"{counted(space.n_states, 'state')} and {counted(space.n_pairs, 'state-action pair')}"
     return (
         f"The {size} that were declared are all there are."
@@ -171,8 +177,8 @@ def assumptions(result: "Result") -> tuple[str, ...]:
         else f"The {size} are all there are. They were taken from the log, not declared, so "
         "a state or action that it never shows is not covered.",
         *(shocks.assumptions(problem.rule) if problem.rule else [FRESH]),
-        *words(result).assumed,
-        *(problem.knowledge.statements if problem.knowledge else ()),
+        *own.assumed,
+        *(line for line in declared if own.paid or not line.startswith("The rewards ")),
         *problem.notes,
     )
 
