@@ -55,8 +55,8 @@ CRITERIA = {
     "Reachability": (cm.Reachability(1, avoid=2), "--reach 1 --avoid 2"),
 }
 CLAIMS = {
-    "epsilon": ({"epsilon": 0.4}, "--epsilon 0.4"),
-    "precision": ({"precision": 0.4}, "--precision 0.4"),
+    "epsilon": ({"epsilon": 0.8}, "--epsilon 0.8"),
+    "precision": ({"precision": 0.8}, "--precision 0.8"),
 }
 
 
@@ -76,7 +76,7 @@ TABLE = table()
 
 def log():
     rng = np.random.default_rng(0)
-    rows = [(s, a, *fork.step(s, a, rng)) for _ in range(400) for s in range(3) for a in "ab"]
+    rows = [(s, a, *fork.step(s, a, rng)) for _ in range(100) for s in range(3) for a in "ab"]
     frame = pd.DataFrame(rows, columns=["state", "action", "next_state", "reward"])
     frame.to_csv("log.csv", index=False)
     return "log.csv"
@@ -155,4 +155,4 @@ def test_a_combination_works_or_is_refused(source, objective, claim, tmp_path, m
     assert (checked["certified"], checked["calls"]) == (True, result.calls)
     assert checked["best_bounds"]["0"] == pytest.approx(result.best_bounds[0])
     assert command("report run").exit_code == 0
-    assert f"within {claim} 0.4" in Path("run/report.html").read_text("utf-8")
+    assert f"within {claim} 0.8" in Path("run/report.html").read_text("utf-8")

@@ -30,6 +30,8 @@ def test_a_chance_names_its_states_and_no_rewards():
     result = cm.certify(random_samples(), cm.Reachability(4, [1, 2]), start=0, precision=0.2)
     assert "the chance to reach state 4 before any of the states 1, 2" in text_of(result)
     assert "the best chance at the start is 0." in text_of(result)
+    assert [row[2:] for row in wording.rows(result)][2::2] == [("0", "0"), ("1", "1")]
+    assert result.best_bounds.array.max() == 1
     assert "within precision 0.2" in repr(result)
     assert "reward" not in str(result) + result._repr_html_()
 

@@ -52,6 +52,7 @@ class Words:
         remark: What a table of the policy leaves out.
         exact: Whether `limits` are free of rounding, so that no bound need be shown beyond them.
         paid: Whether rewards play a part.
+        fixed: The states whose value the criterion itself sets, with that value.
     """
 
     noun: str
@@ -62,6 +63,7 @@ class Words:
     remark: str = ""
     exact: bool = False
     paid: bool = True
+    fixed: tuple[tuple[Bools, float], ...] = ()
 
 
 def words_of(criterion: Criterion, setting: Setting) -> Words:
@@ -111,7 +113,9 @@ def _total(criterion: Total, setting: Setting) -> Words:
         ends = ends if setting.episodic else "Nothing else ends the process."
     (low, high), (least, most) = setting.reward_range, criterion.return_range or (-inf, inf)
     limits = min(least, 0.0) if low < 0 else 0.0, max(most, 0.0) if high > 0 else 0.0
-    words = Words("total", heading, measure, limits, (paid, ends), exact=True)
+    words = Words(
+        "total", heading, measure, limits, (paid, ends), exact=True, fixed=((stops, 0.0),)
+    )
     if criterion.return_range is None:
         return words
     declared = (
@@ -127,8 +131,8 @@ def _reachability(criterion: Reachability, setting: Setting) -> Words:
     measure += f" before {_one_of(avoid, setting.space, 'any')}" if avoid.any() else ""
     ends = "An episode may end, and reaches nothing after its last step."
     assumed = (ends if setting.episodic else "No step ends the process.",)
-    heading = "chance to reach the target"
-    return Words("chance", heading, measure, (0.0, 1.0), assumed, exact=True, paid=False)
+    words = Words("chance", "chance to reach the target", measure, (0.0, 1.0), assumed)
+    return replace(words, exact=True, paid=False, fixed=((target, 1.0), (avoid, 0.0)))
 
 
 WORDS: dict[type, Callable[[Any, Setting], Words]] = {

@@ -43,7 +43,7 @@ def interval(low: float, high: float, within: float = inf) -> str:
         digits = min(max(3, floor(log10(size)) - floor(log10(width)) + 2), 17)
     while width <= within and digits < 17 and _shown_width(low, high, digits) > within:
         digits += 1
-    return f"{at_least(low, digits)} to {at_most(high, digits)}"
+    return " to ".join(dict.fromkeys([at_least(low, digits), at_most(high, digits)]))
 
 
 def _shown_width(low: float, high: float, digits: int) -> float:

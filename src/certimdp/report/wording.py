@@ -131,6 +131,8 @@ def columns(result: "Result") -> dict[str, Any]:
     found = {own.heading: certificate.value_bounds}
     if result.precision is not None and certificate.best_bounds is not None:
         found[f"best {own.noun}"] = certificate.best_bounds
+    for states, value in own.fixed:
+        found = {name: np.where(states[:, None], value, x) for name, x in found.items()}
     return found
 
 

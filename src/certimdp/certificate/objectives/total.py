@@ -71,3 +71,7 @@ class ChanceToReach(TotalReward):
 
     def standard(self, rewards: Floats) -> Floats:
         return np.zeros_like(rewards)
+
+    def interval(self, low: Floats, high: Floats) -> Floats:
+        """A chance needs no change of units, so it is never rounded past 0 or 1."""
+        return super().interval(low, high).clip(0, 1)
