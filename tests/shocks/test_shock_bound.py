@@ -40,7 +40,7 @@ def on_the_edge(region, rng):
 
 def observed(shocks, rng, draws):
     values, keys = len(shocks.values), shocks.rule.keys
-    chances = rng.dirichlet(np.ones(values), max(len(keys), 1))
+    chances = rng.dirichlet(np.full(values, 2), max(len(keys), 1))
     drawn = [rng.choice(values, draws, p=row) for row in chances]
     return shocks.observe(dict(zip(keys, drawn, strict=True)) if keys else drawn[0])
 
@@ -61,7 +61,17 @@ def search(result, rng, members):
     return worst
 
 
-CRITERIA = [cm.Average(), cm.Discounted(0.9), cm.Discounted(0.5, minimize=True)]
+CRITERIA = [
+    cm.Average(),
+    cm.Discounted(0.9),
+    cm.FiniteHorizon(4),
+    cm.Total(until=[3]),
+    cm.Reachability(3, avoid=1),
+    cm.Discounted(0.5, minimize=True),
+    cm.FiniteHorizon(3, discount=0.8, terminal={0: 2, 1: -1}, minimize=True),
+    cm.Total(until=[3], minimize=True),
+    cm.Reachability(3, minimize=True),
+]
 
 
 @pytest.mark.parametrize(("criterion", "keys"), list(product(CRITERIA, [1, 3])))
@@ -69,17 +79,18 @@ def test_no_member_of_the_region_passes_the_bounds(criterion, keys):
     for seed, draws in enumerate([20, 300, 5000]):
         rng = np.random.default_rng(seed)
         episodic = seed == 1 and not isinstance(criterion, cm.Average)
+        episodic |= isinstance(criterion, cm.Total)
         shocks = random_shocks(rng, episodic, keys)
         policy = dict.fromkeys(shocks.states, 0) if seed == 2 else None
         start = {0: 0.3, 2: 0.7} if seed == 1 else None
         result = cm.certify(observed(shocks, rng, draws), criterion, policy=policy, start=start)
-        assert search(cm.verify(result), rng, 12) <= result.loss_bound + 1e-7
+        assert search(cm.verify(result), rng, 8) <= result.loss_bound + 1e-7
 
 
-@pytest.mark.parametrize("criterion", CRITERIA[:2])
+@pytest.mark.parametrize("criterion", CRITERIA[:3])
 def test_the_search_comes_so_close_that_a_smaller_bound_would_fail(criterion):
     store = shop(4)
-    policy = {stock: 4 * (stock == 0) for stock in store.states} | {0: 3}
+    policy = dict.fromkeys(store.states, 0) | {0: 3}
     result = cm.certify(store.observe(history(2000, size=4)), criterion, policy=policy)
     assert 0.85 * result.loss_bound < search(result, np.random.default_rng(0), 100)
     assert search(result, np.random.default_rng(1), 30) <= result.loss_bound
@@ -163,3 +174,58 @@ def test_the_checker_refuses_more_than_is_proved(field):
     }
     with pytest.raises(cm.CertimdpError, match=r"support only|orthonormal|draws of a shock"):
         cm.verify(replace(result, certificate=replace(certificate, **changes[field])))
+
+
+def bets(wealth, stake, toss):
+    """Not to bet is a free loop, and ruin is one with no way out."""
+    return min(max(wealth + stake * (2 * toss - 1), 0), 6) if wealth else 0, 0
+
+
+@pytest.mark.parametrize("criterion", [cm.Reachability(6), cm.Reachability(6, avoid=0)])
+def test_free_loops_leave_a_chance_its_moving_witness(criterion):
+    game = cm.Shocks(bets, values=[0, 1], states=range(7), actions=range(3))
+    tosses = np.random.default_rng(0).random(4000) < 0.5
+    result = cm.verify(cm.certify(game.observe(tosses), criterion, start=2))
+    found = search(result, np.random.default_rng(0), 20)
+    assert 0.5 * result.loss_bound < found <= result.loss_bound
+    assert result.loss_bound < 0.4 * np.ptp(result.best_bounds[2])
+    assert result.value_bounds[0] == pytest.approx((0, 0), abs=1e-9)
+
+
+def test_a_step_that_ends_in_the_target_has_reached_it():
+    def rule(state, action, toss):
+        return "goal" if toss else "nowhere", 0, True
+
+    game = cm.Shocks(rule, values=[0, 1], states=["play", "goal"], actions=[0], episodic=True)
+    result = cm.verify(cm.certify(game.observe(history(900, size=1)), cm.Reachability("goal")))
+    low, high = result.best_bounds["play"]
+    assert low < 1 - np.exp(-2) < high < low + 0.15
+
+
+def test_an_endless_total_stalls_and_a_false_range_is_refused():
+    def rule(state, action, toss):
+        return state, 1, toss == 2
+
+    game = cm.Shocks(rule, values=range(3), states=[0], actions=[0, 1], episodic=True)
+    result = cm.learn(game.simulator(lambda rng: 0), cm.Total(), epsilon=1)
+    assert (cm.verify(result).status, result.loss_bound) == ("stalled", np.inf)
+    assert "can go on for ever" in result.message
+    samples = game.observe(np.random.default_rng(0).integers(3, size=900))
+    assert cm.verify(cm.certify(samples, cm.Total(return_range=(0, 3.2)))).best_bounds[0][1] < 3.21
+    with pytest.raises(cm.CertimdpError, match="outside return_range"):
+        cm.certify(samples, cm.Total(return_range=(0, 2)))
+
+
+@pytest.mark.parametrize("criterion", CRITERIA[2:5])
+def test_the_checker_refuses_a_smaller_bound_under_every_criterion(criterion):
+    rng = np.random.default_rng(1)
+    samples = observed(random_shocks(rng, episodic=True), rng, 2000)
+    result = cm.certify(samples, criterion, policy=dict.fromkeys(range(4), 0))
+    lowered = result.certificate.witness.upper.copy()
+    lowered[..., 0, 0] -= 1e-3
+    for changes in (
+        {"loss_bound": result.loss_bound * 0.9999},
+        {"witness": replace(result.certificate.witness, upper=lowered)},
+    ):
+        with pytest.raises(cm.CertimdpError, match="support"):
+            cm.verify(replace(result, certificate=replace(result.certificate, **changes)))

@@ -120,3 +120,12 @@ def test_wrong_draws_and_methods_are_named():
         cm.learn(STORE.simulator(draw), cm.Average(), epsilon=1, method=cm.Interval(9))
     with pytest.raises(cm.CertimdpError, match=r"shocks.simulator\(draw\)"):
         cm.learn(STORE, cm.Average(), epsilon=1)
+
+
+def test_a_schedule_is_learnt_saved_and_certified_again(tmp_path):
+    season = cm.FiniteHorizon(4)
+    result = cm.learn(STORE.simulator(draw), season, epsilon=1, start=0, seed=0, run_dir=tmp_path)
+    saved = cm.verify(tmp_path)
+    assert saved.policy.at(0)[0] > saved.policy.at(3)[0]
+    again = cm.certify(saved.samples, season, policy=saved.policy, start=0)
+    assert again.loss_bound == pytest.approx(result.loss_bound)

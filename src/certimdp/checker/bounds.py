@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from certimdp.certificate.certificate import Certificate
 from certimdp.checker.form import Form
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.errors import CertimdpError
@@ -60,6 +61,17 @@ def own_pairs(form: Standard, pairs: Ints) -> Ints:
     if not np.array_equal(form.state_of[pairs], np.arange(form.n_states)):
         raise CertimdpError("The policy does not choose one of its own actions in each state.")
     return pairs
+
+
+def own_plays(form: Standard, certificate: Certificate, steps: int) -> Ints:
+    """The pair of each step and state."""
+    choices, firsts = np.asarray(certificate.schedule), np.unique(form.state_of, True)[1]
+    if choices.shape != (steps, form.n_listed) or choices.dtype.kind not in "iu":
+        raise CertimdpError(f"The policy must have an action for each state in {steps:,} steps.")
+    plays = choices.astype(np.int64) + firsts[: form.n_listed]
+    if plays.min() < 0 or plays.max() >= form.n_pairs or (plays[0] != certificate.pairs).any():
+        raise CertimdpError("The schedule does not begin with the policy, or names no action.")
+    return np.array([own_pairs(form, pairs) for pairs in plays])
 
 
 def require(

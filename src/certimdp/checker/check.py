@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from certimdp.certificate.certificate import Certificate
-from certimdp.checker import classes, horizon, ongoing, shocks, total
+from certimdp.checker import classes, horizon, ongoing, shock_totals, shocks, total
 from certimdp.checker.bounds import Bounds
 from certimdp.checker.closing import close
 from certimdp.model.arrays import Floats
@@ -35,6 +35,8 @@ PROOFS: dict[str, tuple[Callable[..., Bounds], tuple[type, ...]]] = {
     "classes-1": (classes.recompute, (Average,)),
     "total-1": (total.recompute, (Total, Reachability)),
     "shocks-ongoing-1": (shocks.ongoing, (Discounted, Average)),
+    "shocks-horizon-1": (shocks.horizon, (FiniteHorizon,)),
+    "shocks-total-1": (shock_totals.recompute, (Total, Reachability)),
 }
 
 

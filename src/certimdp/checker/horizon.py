@@ -10,12 +10,11 @@ import numpy as np
 
 from certimdp.certificate.certificate import Certificate
 from certimdp.checker.balls import Balls
-from certimdp.checker.bounds import Bounds, own_pairs, require
+from certimdp.checker.bounds import Bounds, own_plays, require
 from certimdp.checker.form import Form
 from certimdp.checker.horizon_advantage import Noise
-from certimdp.model.arrays import Bools, Floats, Ints
+from certimdp.model.arrays import Bools, Floats
 from certimdp.model.criteria import FiniteHorizon
-from certimdp.model.errors import CertimdpError
 from certimdp.samples.samples import Samples
 
 SHARED_OUT = 0.95  # The sum of the shares of delta that this proof uses, before they are scaled.
@@ -36,7 +35,7 @@ def recompute(
     form = Form(samples, sign, min(ends), max(max(ends) - min(ends), abs(terminal).max()))
     form.know_foregone()
     require(certificate.witness, {"split": ("bool", (form.n_pairs,))})
-    plays, terminal = _plays(form, certificate, criterion.steps), terminal / form.scale
+    plays, terminal = own_plays(form, certificate, criterion.steps), terminal / form.scale
     true, upper = form.balls(certificate.witness.split, delta / SHARED_OUT, steps=len(plays))
 
     def most(balls: Balls, values: Floats, sign: int, wanted: Bools | bool = True) -> Floats:
@@ -62,14 +61,3 @@ def recompute(
     lowest, highest = last.min(), last.max() + horizon * (max(ends) - min(ends)) / form.scale
     limits = np.maximum(low, lowest), high, np.minimum(best, highest)
     return Bounds.of(form, start, limits, [regret], highest - lowest, horizon)
-
-
-def _plays(form: Form, certificate: Certificate, steps: int) -> Ints:
-    """The pair of each step and state."""
-    choices, firsts = np.asarray(certificate.schedule), np.unique(form.state_of, True)[1]
-    if choices.shape != (steps, form.n_listed) or choices.dtype.kind not in "iu":
-        raise CertimdpError(f"The policy must have an action for each state in {steps:,} steps.")
-    plays = choices.astype(np.int64) + firsts[: form.n_listed]
-    if plays.min() < 0 or plays.max() >= form.n_pairs or (plays[0] != certificate.pairs).any():
-        raise CertimdpError("The schedule does not begin with the policy, or names no action.")
-    return np.array([own_pairs(form, pairs) for pairs in plays])

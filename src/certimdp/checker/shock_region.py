@@ -45,7 +45,7 @@ class Region:
             return self.cap * np.maximum(outer - nu, 0) - nu * np.expm1(logarithm), slope
 
         exponent, inner = np.full(len(rows), -3.0), np.maximum(inner, 0)
-        for step in 14.5 / 2.0 ** np.arange(22):  # Bisect on the sign of the derivative.
+        for step in 14.5 / 2.0 ** np.arange(28):  # Bisect on the sign of the derivative.
             bound, slope = dual(inner + size * np.exp(exponent))
             exponent += np.where(slope < 0, step, -step)
         at_kink = dual(np.maximum(outer, inner + 1e-14 * size))[0]

@@ -38,12 +38,20 @@ def regions_of(samples: Samples, delta: float) -> list[Region]:
 
 
 class Steps:
-    """The pairs in standard form. If episodes end, the end is the last state and the last pair."""
+    """The pairs in standard form. With `ends` or episodes, the end is the last state and pair."""
 
     def __init__(
-        self, samples: Samples, delta: float, witness: Any, sign: float, origin: float, width: float
+        self,
+        samples: Samples,
+        delta: float,
+        witness: Any,
+        sign: float,
+        origin: float,
+        width: float,
+        ends: bool = False,
     ) -> None:
-        self.sign, self.origin, self.width, ends = sign, origin, width, samples.problem.episodic
+        self.sign, self.origin, self.width = sign, origin, width
+        ends |= samples.problem.episodic
         regions, rule, space = regions_of(samples, delta), samples.problem.rule, samples.space
         assert rule is not None
         if not isinstance(witness, MovingWitness):

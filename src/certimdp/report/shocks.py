@@ -73,10 +73,11 @@ def outlook(result: "Result") -> dict[int, float]:
     from certimdp.certificate.prove import evidence_of
 
     samples, found = result.samples, {}
+    plays = result.certificate.plays(samples.space.offsets)
     for times in LONGER if 0 < result.calls < 1e15 and result.loss_bound else ():
         longer = replace(samples, tally=replace(samples.tally, counts=times * samples.tally.counts))
         evidence = evidence_of(longer, result.criterion, result.delta, result.task.start)
-        found[longer.calls] = evidence.about(result.certificate.pairs).loss_bound
+        found[longer.calls] = evidence.about(plays).loss_bound
     return found
 
 

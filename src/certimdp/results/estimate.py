@@ -71,7 +71,7 @@ def _shocks(proof: ShockProof, rng: np.random.Generator) -> Floats:
     course, draws = proof.evidence.course, proof.evidence.draws
     weights = rng.gamma(draws + SURPRISE / draws.shape[1]) + 1e-300
     chances = weights / weights.sum(axis=1, keepdims=True)
-    lost = course.best(chances).worth - course.play(chances, proof.pairs).worth
+    lost = course.play(chances, proof.pairs).behind(course.best(chances))
     return lost[: proof.form.n_listed]
 
 

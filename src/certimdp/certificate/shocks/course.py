@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -18,9 +18,8 @@ STORED = 2e6  # Numbers in one witness.
 SAMPLED = 2**16  # Cells that choose the features.
 
 
-@dataclass(frozen=True, eq=False)
-class Play:
-    """A policy under some distributions. Over a finite horizon, each array has a row per step.
+class Play(NamedTuple):
+    """A policy under some distributions. Over a finite horizon, `pairs` has a row per step.
 
     Attributes:
         values: They are relative under a criterion that goes on for ever.
@@ -30,6 +29,11 @@ class Play:
     pairs: Ints
     values: Floats
     worth: Floats
+
+    def behind(self, other: "Play") -> Floats:
+        """How much less it is worth. Equal infinities count as equal."""
+        differ = self.worth != other.worth
+        return np.subtract(other.worth, self.worth, out=np.zeros(len(differ)), where=differ)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +56,7 @@ class Course(ABC):
     """A table under an objective."""
 
     PROOF: ClassVar[str]
+    WIDE: ClassVar[float] = 0.05  # Past this radius, a witness with no curves may be the better.
 
     objective: Objective
     table: Table
@@ -75,8 +80,8 @@ class Course(ABC):
         """Roughly, the share of the time that a policy spends at each pair."""
 
     @abstractmethod
-    def slopes(self, features: Features, play: Play) -> Floats:
-        """Typical moving values of a policy at the centres, to the first order."""
+    def slopes(self, features: Features, play: Play) -> list[Floats]:
+        """Some typical moving values of a policy at the centres, to the first order."""
 
     @abstractmethod
     def roof(self, features: Features, play: Play, curved: bool, alone: bool) -> Roof:
@@ -88,6 +93,14 @@ class Course(ABC):
     @abstractmethod
     def doubt(self, features: Features, floor: Roof) -> Floats:
         """What one use of each pair may gain over the policy of `floor`. It is only a guide."""
+
+    def whole(self, pairs: Ints) -> Ints:
+        """A policy of the user's states, with the end's pair added."""
+        return np.append(pairs, self.table.offsets[len(pairs) : -1])
+
+    def obstacle(self, best: Play, own: Play, aim: float) -> tuple[Ints, str] | None:
+        """The states that seem to keep the bounds wider than `aim` for good, and the reason."""
+        return None
 
     def negated(self) -> Self:
         return replace(self, objective=self.objective.negated(), table=self.table.negated())
@@ -109,10 +122,11 @@ class Course(ABC):
         weights = used + 0.05 * (states / np.diff(table.offsets))[table.state_of]
         rows = np.argsort(-weights, kind="stable")[: max(SAMPLED // table.rewards.shape[1], 50)]
         part, features = table.select(rows), Features.none(self.region)
-        for _ in range(2):
-            ahead = self.objective.gamma * np.stack([self.slopes(features, p) for p in plays], 2)
-            columns = ahead[:, : 1 + len(features)][part.successors]
+        for _ in range(2 if most else 0):
+            typical = [values for play in plays for values in self.slopes(features, play)]
+            ahead = self.objective.gamma * np.stack(typical, axis=2)[:, : 1 + len(features)]
+            columns = ahead[part.successors]
             columns[:, :, 0] += part.rewards[..., None]
             columns = columns.reshape(*part.rewards.shape, -1)
-            features = Features.of(self.region, part.keys, columns, weights[rows], max(most, 1))
+            features = Features.of(self.region, part.keys, columns, weights[rows], most)
         return features

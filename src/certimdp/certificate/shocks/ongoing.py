@@ -10,6 +10,7 @@ from certimdp.certificate.shocks.course import Course, Play, Roof
 from certimdp.certificate.shocks.features import Features
 from certimdp.certificate.shocks.step import Step
 from certimdp.certificate.shocks.table import Table
+from certimdp.certificate.stationary import CUT_OFF
 from certimdp.model.arrays import Bools, Floats, Ints, row_argmax
 from certimdp.planning.iteration.relative import Relative, solve_relative
 from certimdp.planning.iteration.visits import visits
@@ -43,14 +44,14 @@ class OngoingCourse(Course):
         usage[pairs] = visits(chain, start, self.objective.gamma)
         return usage
 
-    def slopes(self, features: Features, play: Play) -> Floats:
+    def slopes(self, features: Features, play: Play) -> list[Floats]:
         own, mix = self.table.select(play.pairs), sparse.eye_array(len(play.pairs), format="csr")
-        return _Response(self, features, own, mix).to(play.values, curved=False)[:-1]
+        return [Response(self, features, own, mix).to(play.values, curved=False)[:-1]]
 
     def roof(self, features: Features, play: Play, curved: bool, alone: bool) -> Roof:
         table = self.table.select(play.pairs) if alone else self.table
         pairs = table.offsets[:-1] if alone else play.pairs
-        response = _Response.of(self, features, table, pairs, pairs, np.zeros(len(pairs)))
+        response = Response.of(self, features, table, pairs, pairs, np.zeros(len(pairs)))
         witness = response.to(play.values, curved)
         excess = self.excess(features, table, witness)
         active, passes = table.leading(excess, RIVALS), PASSES if len(features) else 1
@@ -61,7 +62,7 @@ class OngoingCourse(Course):
             for turn in range(passes):
                 if turn == 1 and not alone:
                     hedge = self._step(features, witness).hedge(part, own, near)
-                    response = _Response.of(self, features, part, own, *hedge)
+                    response = Response.of(self, features, part, own, *hedge)
                 if turn:
                     witness = response.to(witness[:-1, 0], curved)
                     near = self.excess(features, part, witness)
@@ -77,6 +78,12 @@ class OngoingCourse(Course):
     def doubt(self, features: Features, floor: Roof) -> Floats:
         excess = self.excess(features, self.table, -floor.witness)
         return excess - excess[floor.pairs][self.table.state_of]
+
+    def obstacle(self, best: Play, own: Play, aim: float) -> tuple[Ints, str] | None:
+        """Only the leak links a cut-off state to the rest, so its bias is its lag over the leak."""
+        lag = (best.values.max() - best.values) * self.objective.LEAK
+        cut_off = np.flatnonzero((lag > 1e-4) & (lag * self.objective.width > aim))
+        return (cut_off, CUT_OFF) if len(cut_off) else None
 
     def excess(self, features: Features, table: Table, witness: Floats) -> Floats:
         """The most by which one step at each pair can pass the witness."""
@@ -124,7 +131,7 @@ class OngoingCourse(Course):
         return Play(found.pairs, found.values, objective.worth(found.values, found.gain))
 
 
-class _Response:
+class Response:
     """How the values move when each state plays the pairs of `table` with the chances in `mix`."""
 
     def __init__(
@@ -143,7 +150,7 @@ class _Response:
         pairs: Ints,
         rivals: Ints,
         weights: Floats,
-    ) -> "_Response":
+    ) -> "Response":
         """For `pairs`, which `rivals` replace with the chances `weights`."""
         mixed = np.flatnonzero(weights)
         played = table.select(np.append(pairs, rivals[mixed]))

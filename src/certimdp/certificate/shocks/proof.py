@@ -18,12 +18,10 @@ from certimdp.certificate.proof import (
 from certimdp.certificate.sets.balls import Balls, Reach
 from certimdp.certificate.shocks.course import Course, Play, Roof
 from certimdp.certificate.shocks.features import Features
-from certimdp.certificate.stationary import CUT_OFF
 from certimdp.model.arrays import Floats, Ints, indptr_of
 from certimdp.samples.draws import frequencies
 
-WIDE = 0.05  # From this radius up, a witness with no curves may be the better.
-CUT_OFF_DRAWS = 100_000  # Of each key, before states that look cut off are given up.
+PATIENCE = 100_000  # Draws of each key before an obstacle is taken to be real.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +38,10 @@ class ShockEvidence(Evidence):
         return np.unique(self.course.table.keys, return_index=True)[1]
 
     @cached_property
+    def shares(self) -> Floats:
+        return frequencies(self.draws)
+
+    @cached_property
     def form(self) -> Form:
         """What a method may ask for: each key at its first pair, as all other pairs are known."""
         table, (keys, values) = self.course.table, self.draws.nonzero()
@@ -51,7 +53,7 @@ class ShockEvidence(Evidence):
             indptr_of(pairs, size),
             table.successors[pairs, values],
             table.rewards[pairs, values],
-            frequencies(self.draws)[keys, values],
+            self.shares[keys, values],
             radius,
             Reach(np.arange(size + 1), np.full(size, -1), none - 1, none + 1),
             none,
@@ -70,22 +72,13 @@ class ShockEvidence(Evidence):
     @cached_property
     def seeming(self) -> Play:
         """The best policy under the frequencies, which keeps clear of keys never seen."""
-        return self.course.best(frequencies(self.draws), self.draws.sum(axis=1) == 0)
-
-    @cached_property
-    def shortfall(self) -> Floats:
-        """How far each state's best gain seems to be below the best of all."""
-        values, objective = self.seeming.values, self.form.objective
-        if not objective.LEAK:
-            return np.zeros(self.form.n_states)
-        shortfall = (values.max() - values) * objective.LEAK
-        return np.where(shortfall > 1e-4, shortfall, 0) * objective.width
+        return self.course.best(self.shares, self.draws.sum(axis=1) == 0)
 
     def likely(self) -> "ShockProof":
         return ShockProof(self, self.seeming.pairs)
 
     def about(self, pairs: Ints) -> "ShockProof":
-        return ShockProof(self, self.form.with_end(pairs))
+        return ShockProof(self, self.course.whole(pairs))
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,10 +103,14 @@ class Squeeze:
     def low(self) -> Floats:
         return -self.features.largest(self.floor.worth)
 
+    def apart(self, form: Form) -> Floats:
+        """The width of the interval on the best value, in each of the user's states."""
+        return (form.objective.clip(self.top) - form.objective.clip(self.low))[: form.n_listed]
+
     def losses(self, form: Form, start: Floats | None) -> Floats:
         """The widest gap under any one distribution. With `start`, all states get its mean."""
         gaps = (self.ceiling.worth + self.floor.worth)[: form.n_listed]
-        apart = (form.objective.clip(self.top) - form.objective.clip(self.low))[: form.n_listed]
+        apart = self.apart(form)
         if start is not None:
             gaps, apart = at_start(gaps, start)[None], at_start(apart, start)
         return np.broadcast_to(np.minimum(self.features.largest(gaps), apart), form.n_listed)
@@ -145,18 +142,17 @@ class ShockProof(Proof):
         course, plays = self.evidence.course, (self.evidence.central, self.own)
         kinds = [(Features.none(course.region), False)]
         if len(features := course.features(list(plays))):
-            wide = course.region.radii[features.owners].max() > WIDE
+            wide = course.region.radii[features.owners].max() > course.WIDE
             kinds += [(features, True)] + [(features, False)] * bool(wide)
         return min((Squeeze.of(course, *kind, *plays) for kind in kinds), key=self._size)
 
     def _size(self, squeeze: Squeeze) -> float:
-        width = np.mean(
-            self.form.objective.clip(squeeze.top) - self.form.objective.clip(squeeze.low)
+        """The loss and, to break ties, the width of the intervals."""
+        loss, widths = (
+            squeeze.losses(self.form, self.evidence.start).max(),
+            squeeze.apart(self.form),
         )
-        size = (
-            squeeze.losses(self.form, self.evidence.start).max() * self._has_rivals + 1e-3 * width
-        )
-        return float(np.nan_to_num(size, nan=np.inf))
+        return float(np.fmin(loss, 1e12) * self._has_rivals + 1e-3 * np.fmin(widths, 1e6).mean())
 
     @property
     def _has_rivals(self) -> bool:
@@ -165,21 +161,21 @@ class ShockProof(Proof):
     @cached_property
     def loss_bound(self) -> float:
         losses = self.squeeze.losses(self.form, self.evidence.start)
-        return stated_loss(self.form, losses, self.evidence.start) if self._has_rivals else 0.0
+        loss = stated_loss(self.form, losses, self.evidence.start)
+        return loss if self._has_rivals or loss == np.inf else 0.0
 
     @cached_property
     def estimates(self) -> Floats:
-        return self.evidence.course.play(frequencies(self.evidence.draws), self.pairs).worth
+        return self.evidence.course.play(self.evidence.shares, self.pairs).worth
 
     @property
     def seeming_loss(self) -> float:
-        evidence = self.evidence
-        return stated_loss(self.form, evidence.seeming.worth - self.estimates, evidence.start)
+        evidence, own = self.evidence, self.evidence.course.play(self.evidence.shares, self.pairs)
+        return stated_loss(self.form, own.behind(evidence.seeming), evidence.start)
 
     def obstacle(self, aim: float, budget: int | None) -> Obstacle | None:
-        if not (cut_off := self.evidence.shortfall > aim).any():
-            return None
-        return Obstacle(np.flatnonzero(cut_off), ~self.form.known * CUT_OFF_DRAWS, CUT_OFF)
+        found = self.evidence.course.obstacle(self.evidence.central, self.own, aim)
+        return found and Obstacle(found[0], ~self.form.known * PATIENCE, found[1])
 
     def blame(self) -> Floats:
         """Each key's share in the bound: what it could change where the two policies meet it."""
@@ -188,7 +184,7 @@ class ShockProof(Proof):
         start = self.form.by_state(listed if evidence.start is None else evidence.start)
         used = course.usage(self.pairs, start) + course.usage(self.squeeze.ceiling.pairs, start)
         table = course.table.select(np.flatnonzero(used))
-        values = course.slopes(Features.none(course.region), evidence.central)[:, 0]
+        values = course.slopes(Features.none(course.region), evidence.central)[0][:, 0]
         returns = table.rewards + course.objective.gamma * values[table.successors]
         widths = sum(course.region.largest(table.keys, sign * returns) for sign in (1, -1))
         blame = np.bincount(table.keys, used[used > 0] * widths, len(evidence.draws)).clip(1e-300)
@@ -200,16 +196,19 @@ class ShockProof(Proof):
         features, objective, size = squeeze.features, form.objective, form.n_listed
         roof = course.roof(features, self.own, squeeze.curved, alone=True)
         low, top = objective.clip(squeeze.low), objective.clip(squeeze.top)
-        high = np.minimum(features.largest(roof.worth), top)
+        high = objective.clip(np.minimum(features.largest(roof.worth), top))
         doubt = course.doubt(features, squeeze.floor)[: form.offsets[size]]
         witnesses = squeeze.ceiling.witness, -squeeze.floor.witness, roof.witness
+        choices = self.pairs[..., :size] - form.offsets[:size]
+        obstacle = self.obstacle(0, None) if objective.LEAK else None
         return Certificate(
-            self.pairs[..., :size],
+            np.atleast_2d(self.pairs)[0, :size].copy(),
             self.loss_bound,
             stated_intervals(form, low, high),
             doubt.clip(0) * objective.width,
-            np.flatnonzero(self.evidence.shortfall > 0),
+            obstacle.states if obstacle else np.empty(0, np.intp),
             MovingWitness(features.keys, features.directions, *witnesses),
             course.PROOF,
             stated_intervals(form, low, top if self._has_rivals else high),
+            choices.astype(np.min_scalar_type(choices.max())) if choices.ndim > 1 else None,
         )

@@ -19,15 +19,14 @@ def plan_draws(
     evidence, squeeze, form = proof.evidence, proof.squeeze, proof.form
     bound, power = proof.loss_bound / (form.objective.width or 1), 1.0
     if on_values:
-        widths = form.objective.clip(squeeze.top) - form.objective.clip(squeeze.low)
-        bound, power = float(at_start(widths[: form.n_listed], evidence.start)), 0.5
+        bound, power = float(at_start(squeeze.apart(form), evidence.start)), 0.5
     draws = np.maximum(evidence.draws.sum(axis=1), 1.0)
-    bound = bound if bound < np.inf else 4 * aim
-    parts = bound * ((1 - EVEN) * proof.blame() + EVEN / len(draws))
+    ratio = bound / aim if aim > 0 and bound < np.inf else 4.0
+    parts = ratio * ((1 - EVEN) * proof.blame() + EVEN / len(draws))
     ideal, low, high = (parts * draws**power) ** (1 / (1 + power)), -100.0, np.log(MAX_CALLS)
     for _ in range(50):
         planned = np.maximum(draws, ideal * np.exp(middle := (low + high) / 2))
-        low, high = (middle, high) if parts @ (draws / planned) ** power > aim else (low, middle)
+        low, high = (middle, high) if parts @ (draws / planned) ** power > 1 else (low, middle)
     calls, nothing = np.zeros(len(form.calls)), np.zeros(0)
     calls[evidence.first_pairs] = planned
     return Allocation(calls, nothing, nothing, nothing, float(planned.sum()))

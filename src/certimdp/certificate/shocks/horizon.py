@@ -1,0 +1,112 @@
+"""The search for a moving witness over a finite horizon: backward induction, one step at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from certimdp.certificate.objectives.horizon import HorizonReward
+from certimdp.certificate.shocks.course import Course, Play, Roof
+from certimdp.certificate.shocks.features import Features
+from certimdp.certificate.shocks.step import Step
+from certimdp.certificate.shocks.table import Table
+from certimdp.model.arrays import Bools, Floats, Ints, row_argmax
+
+TYPICAL_STEPS = 6  # Those whose values choose the features.
+
+
+@dataclass(frozen=True, eq=False)
+class HorizonCourse(Course):
+    """A policy has a row of pairs for each step, and so has a witness (Theorem S7)."""
+
+    PROOF = "shocks-horizon-1"
+
+    objective: HorizonReward
+
+    @property
+    def steps(self) -> int:
+        return self.objective.steps
+
+    def whole(self, pairs: Ints) -> Ints:
+        plays = np.tile(self.table.offsets[:-1], (self.steps, 1))
+        plays[:, : pairs.shape[-1]] = pairs
+        return plays
+
+    def best(self, distributions: Floats, shunned: Bools | None = None) -> Play:
+        table, values = self.table, self.objective.terminal
+        matrix, rewards = table.matrix(distributions), table.means(distributions)
+        costs = 0 if shunned is None else shunned[table.keys] * (2 + self.objective.span)
+        plays = np.empty((self.steps, table.n_states), np.intp)
+        for pairs in plays[::-1]:
+            returns = rewards + self.objective.gamma * (matrix @ values)
+            pairs[:] = row_argmax(table.offsets, returns - costs)
+            values = returns[pairs]
+        return Play(plays, values, values)
+
+    def play(self, distributions: Floats, pairs: Ints) -> Play:
+        values = self.objective.terminal
+        for own in map(self.table.select, pairs[::-1]):
+            returns = own.rewards + self.objective.gamma * values[own.successors]
+            values = (distributions[own.keys] * returns).sum(axis=1)
+        return Play(pairs, values, values)
+
+    def usage(self, pairs: Ints, start: Floats) -> Floats:
+        usage, centres = np.zeros(len(self.table)), self.region.centres
+        for played in pairs:
+            usage[played] += start
+            own = self.table.select(played)
+            flows = self.objective.gamma * start[:, None] * centres[own.keys]
+            start = np.bincount(own.successors.ravel(), flows.ravel(), len(start)).astype(float)
+        return usage / usage.sum()
+
+    def slopes(self, features: Features, play: Play) -> list[Floats]:
+        kept = np.linspace(0, self.steps - 1, TYPICAL_STEPS).astype(int)
+        ahead, found = features.fixed(self.objective.terminal), []
+        for number, pairs in enumerate(play.pairs[::-1]):
+            found += [ahead] * (number in kept)
+            ahead = Step(features, self.objective.gamma * ahead).terms(self.table.select(pairs))
+            ahead[:, 1 + len(features) :] = 0
+        return found[::-1]
+
+    def roof(self, features: Features, play: Play, curved: bool, alone: bool) -> Roof:
+        found = list(self._backward(features, play.pairs if alone else None, curved))[::-1]
+        witness, plays = (np.array(column) for column in zip(*found, strict=True))
+        gains = self.objective.gamma ** np.arange(self.steps) @ witness[:, -1]
+        return Roof(witness, witness[0, :-1] + gains, plays)
+
+    def doubt(self, features: Features, floor: Roof) -> Floats:
+        """At the first step."""
+        ahead = (
+            -floor.witness[1, :-1] if self.steps > 1 else features.fixed(self.objective.terminal)
+        )
+        here = -floor.witness[0, :-1] - floor.witness[0, -1]
+        excess = Step(features, self.objective.gamma * ahead).excess(self.table, here)
+        return excess - excess[floor.pairs[0]][self.table.state_of]
+
+    def _backward(
+        self, features: Features, plays: Ints | None, curved: bool
+    ) -> Iterator[tuple[Floats, Ints]]:
+        """Each step's witness and pressing pairs, last step first. No pair has excess left."""
+        values = features.fixed(self.objective.terminal)
+        for number in reversed(range(self.steps)):
+            step = Step(features, self.objective.gamma * values)
+            table = self.table if plays is None else self.table.select(plays[number])
+            values = _hedged(step, table) if plays is None else step.terms(table)
+            values[:, 1 + len(features) :] *= curved
+            excess = step.excess(table, values)
+            pressing = row_argmax(table.offsets, excess)
+            values[:, 0] += excess[pressing]
+            gain = np.median(values, axis=0)  # What all states share needs no third order.
+            values -= gain
+            yield np.vstack((values, gain)), pressing if plays is None else plays[number]
+
+
+def _hedged(step: Step, table: Table) -> Floats:
+    """The terms of each state's best pair at the centres, with a part of its closest rival's."""
+    features, terms = step.features, step.terms(table)
+    pairs = row_argmax(table.offsets, terms[:, 0])
+    if not len(features):
+        return terms[pairs]
+    gaps, slopes, _ = features.split(terms - terms[pairs][table.state_of])
+    rivals, weights = step.hedge(table, pairs, gaps + features.linear(slopes))
+    return terms[pairs] + weights[:, None] * (terms[rivals] - terms[pairs])
