@@ -86,15 +86,15 @@ class Form:
         return np.maximum(1e-14, 3e-16 * self.lengths) * size
 
     def balls(
-        self, split: Bools, delta: float, joint_share: float = 0.52, steps: int = 1
+        self, split: Bools, delta: float, joint_share: float = 0.52, steps: int = 1, pairs: int = 0
     ) -> tuple[Balls, Balls]:
-        """Each pair's true ball and its upper ball."""
+        """Each pair's true ball and its upper ball. Delta is shared among `pairs`, or all."""
         seen, size, nothing = self.seen, self.n_pairs, np.zeros(self.n_states)
 
         def x(events: int, share: float) -> float:
             return np.log(events / share) - np.log(delta)
 
-        paying = one_function(seen, self.reach, size, x(size, 0.05))
+        paying = one_function(seen, self.reach, size, x(pairs or size, 0.05))
         mean = paying.mean(nothing, 1)
         variance = paying.variance(nothing, 1) + self.scatter / self.calls
         above = slack(paying.radius, variance, paying.top(nothing, 1) - mean)
@@ -111,7 +111,7 @@ class Form:
             return self._where_sampled(parted.where(apart, joint))
 
         split = split | self.pooled
-        true = views(all_functions, size, (joint_share, 0.06), split)
+        true = views(all_functions, pairs or size, (joint_share, 0.06), split)
         upper = views(one_function, self.n_states * steps, (0.25, 0.02), self.pooled)
         return true, true.where(~split & (true.radius < upper.radius), upper)
 

@@ -36,7 +36,10 @@ def recompute(
     pairs, gates = own_pairs(form, certificate.pairs), np.asarray(witness.gates)
     every, chosen = np.ones(form.n_pairs, bool), np.isin(np.arange(form.n_pairs), pairs)
     idle, direct = _through_gates(form, pairs, gates)
-    true, own = (each.balls(witness.split, delta, OUTCOMES)[0] for each in (form, direct))
+    unknown = max(int((~form.is_known).sum()), 1)
+    true, own = (
+        each.balls(witness.split, delta, OUTCOMES, 1, unknown)[0] for each in (form, direct)
+    )
     best = _ceiling("upper", form, true, witness.upper, every, highest)
     low = -_ceiling("lower", direct, own, -witness.lower, chosen, -lowest, sign=-1)
     high = _ceiling("policy_upper", direct, own, witness.policy_upper, chosen, highest)

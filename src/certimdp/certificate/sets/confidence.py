@@ -48,11 +48,13 @@ class Confidence:
     ) -> Self:
         """The sets at level delta. Where a pair has two views, it gets the tighter at `values`.
 
-        Without `upper_balls`, the true balls serve as those too, and get their share of delta.
+        Without `upper_balls`, the true balls serve as those too, and get their share of delta,
+        of which none goes to known pairs.
         The optimal values differ between `steps`, so an upper ball has an event for each.
         """
         seen, split = form.seen, form.pooled
-        per_pair, per_state = len(seen.radius) / delta, form.n_states * steps / delta
+        events = len(seen.radius) if upper_balls else max(int((~form.known).sum()), 1)
+        per_pair, per_state = events / delta, form.n_states * steps / delta
         nats = math.log(per_pair / (OUTCOMES_ALL if upper_balls else OUTCOMES_ALONE))
         centre, radius = all_functions_ball(seen.indptr, np.maximum(form.counts, 1), nats)
         true = _around(form, seen, centre, radius)
