@@ -19,8 +19,12 @@ _LOOP = "From {count} of the states, it looks as if a policy can go on for ever:
 _REACH = "successors (--successors), min_probability, max_successors or deterministic"
 _LONGER = "If a way out is only rare, a large budget makes the search for it longer."
 _UNBOUNDED = (
-    f"{_LOOP} The declarations bear that out, so the total has no bound. Use FiniteHorizon, "
-    "Discounted or Average."
+    f"{_LOOP} If so, the total has no bound there: use FiniteHorizon, Discounted or Average, or a "
+    "start (--start) from which those states play no part."
+)
+_IF_IT_ENDS = (
+    " If every policy does end, declare the least and the greatest total with Total(return_range=) "
+    f"(--return-range). {_LONGER}"
 )
 _INFINITE = (
     f"{_LOOP} So the bound on the total is infinite. Declare the least and the greatest total "
@@ -46,14 +50,16 @@ def looping(form: Form, free: bool) -> Bools:
     return inner & (form.state_of < form.n_listed)
 
 
-def obstacle_of(form: Form, loops: Bools, infinite: bool, budget: int | None) -> Obstacle:
-    """The pairs in `loops` as an obstacle. `infinite` says that they leave no bound at all."""
+def obstacle_of(
+    form: Form, loops: Bools, infinite: bool, pays: bool, budget: int | None
+) -> Obstacle:
+    """The pairs in `loops` as an obstacle. They may leave an `infinite` bound, and seem to pay."""
     blamed, reach, what = loops & ~form.known, form.seen.reach, "rewards, and "
     declared = (reach.successors[reach.indptr[:-1]] >= 0)[blamed].all()
     most, least = IF_INFINITE if infinite else IF_DECLARED if declared else IF_UNDECLARED
     each = max(least, int(max(most, SHARE_OF_BUDGET * (budget or 0))) // max(blamed.sum(), 1))
     reason = _WIDE.replace("{what}", "" if isinstance(form.objective, ChanceToReach) else what)
     if infinite:
-        reason = _INFINITE if blamed.any() else _UNBOUNDED
+        reason = _UNBOUNDED + _IF_IT_ENDS * bool(blamed.any()) if pays else _INFINITE
     states = np.unique(form.state_of[blamed if blamed.any() else loops])
     return Obstacle(states, blamed * each, reason)

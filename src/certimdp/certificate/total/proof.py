@@ -102,9 +102,8 @@ class TotalProof(StationaryProof):
         form, objective = self.form, self.form.objective
         if form.unseen.any():
             return None
-        loops = looping(form, free=True) & ~form.known
-        if np.abs(np.r_[self.evidence.best.values, self.policy.values]).max() >= ROOF:
-            loops = looping(form, free=False)
+        pays = bool(np.abs(np.r_[self.evidence.best.values, self.policy.values]).max() >= ROOF)
+        loops = looping(form, free=False) if pays else looping(form, free=True) & ~form.known
         if not loops.any():
             return None
         top = objective.ceiling(at_the_limit(form), form.offsets, self.evidence.best).bounds
@@ -112,7 +111,7 @@ class TotalProof(StationaryProof):
         width = self.evidence.loss(top + floor)
         if width < np.inf and not width > aim > 0:
             return None
-        return obstacle_of(form, loops, width == np.inf, budget)
+        return obstacle_of(form, loops, width == np.inf, pays, budget)
 
     @property
     def witness(self) -> Witness:

@@ -14,6 +14,7 @@ from certimdp.methods.adaptive.allocation import Allocation
 from certimdp.model.arrays import Floats, Ints, row_argmax, rows_of
 
 MEMORY = 0.8  # The weight of the earlier steps in the average.
+EVEN = 0.02  # Spread evenly, since a pair with a handful of calls may show no slope at all.
 FURTHEST = 1e6  # No plan is for more than this many times the calls made.
 
 
@@ -42,8 +43,9 @@ def improve(bound: Sloped, plan: Allocation | None, loss: float, steps: int) -> 
             kept = MEMORY if plan else min(step / 4, MEMORY)
             weights = kept * weights + (1 - kept) * wanted / wanted.sum()
         shares = weights ** (2 / 3) * sampled + 1e-300
-        shares /= shares.sum()
         miss, total = float(np.nan_to_num(expected / loss, nan=1, posinf=1e3)), calls.sum()
+        shares = shares / shares.sum() + sampled / sampled.sum() * (1 if miss > 100 else EVEN)
+        shares /= shares.sum()
         factor *= np.clip(miss, 0.5, 3)
         factor = float(np.clip(factor, (spent / shares).min(), FURTHEST * spent.sum()))
         calls = np.maximum(spent, factor * shares)
