@@ -156,3 +156,20 @@ def test_the_checker_is_not_moved_by_a_bent_witness(row, state, shift):
     certificate = replace(certificate, witness=replace(certificate.witness, gains=bent))
     with pytest.raises(cm.CertimdpError, match="support"):
         check(result.samples, result.criterion, result.delta, None, certificate)
+
+
+@pytest.mark.parametrize(
+    ("minimize", "published"),
+    [
+        (False, [37 / 60, 2 / 3, 1 / 2, 1 / 3, 31 / 60, 101 / 200, 31 / 60]),
+        (True, [1 / 10, 0, 1 / 3, 0, 1 / 10, 79 / 300, 1 / 10]),
+    ],
+)
+def test_published_gains_lie_inside_the_intervals(shared, minimize, published):
+    model = cm.read_mdp(shared / "outside/storm/lra_multichain15.drn")
+    simulator = model.simulator(min_probability=0.1)
+    result = cm.verify(cm.learn(simulator, cm.Average(minimize=minimize), precision=0.02, seed=0))
+    low, high = result.best_bounds.array[[0, 3, 6, 9, 12, 13, 14]].T
+    assert result.certified
+    assert (low <= published).all()
+    assert (published <= high).all()

@@ -100,6 +100,24 @@ def test_trial_calls_find_one_random_pair(slips):
         cm.learn(simulator, cm.Discounted(0.9), epsilon=0.1, seed=0)
 
 
+def test_many_pairs_are_searched_only_if_the_step_can_draw():
+    def windy(state, action, rng):
+        return 0 if state == 555 and rng.random() < 0.01 else state, 0.0
+
+    many = LINE | {"states": range(600), "deterministic": True}
+    with pytest.raises(cm.CertimdpError, match="state 555"):
+        cm.learn(cm.Simulator(windy, **many), cm.Discounted(0.5), epsilon=0.1)
+    assert cm.learn(cm.Simulator(walk, **many), cm.Discounted(0.5), epsilon=0.1).calls < 1200 + 330
+
+
+def test_a_message_says_what_the_limits_still_lack():
+    rows = [(state, action, state, 0.0, 50) for state in range(3) for action in LINE["actions"]]
+    early = cm.certify(log(*rows, min_probability=0.01), cm.Reachability(2), precision=0.1)
+    assert "once each pair there has had 1,233 calls" in early.message
+    loose = cm.certify(log(*rows, max_successors=2), cm.Reachability(2), precision=0.1)
+    assert "max_successors leaves room" in loose.message
+
+
 def test_a_random_model_is_not_taken_for_deterministic():
     rows = (0, "a", 0, 1 - 1e-9, 0), (0, "a", 1, 1e-9, 0), (1, "a", 1, 1, 1), (1, "b", 0, 1, 0)
     model = cm.MDP.from_rows(rows)
@@ -143,6 +161,7 @@ def test_a_resumed_run_rests_on_its_own_declarations(tmp_path):
     assert sure.loss_bound < 1e-9
     assert open_.certified
     assert open_.samples.counts.min() > 1
+    assert min(each.loss_bound for each in open_.history) > 0.1
     assert not any("deterministic" in text for text in open_.assumptions)
     assert cm.learn(cm.Simulator(walk, **LINE, deterministic=True), **asked).loss_bound < 1e-9
 

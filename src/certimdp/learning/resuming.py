@@ -73,6 +73,8 @@ def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
             told and same_space and _draws_alike(old, problem)
         ):  # Else answers may be on their way.
             saved = replace(saved, request=None)
+    if _statements(old) != _statements(problem):  # Earlier bounds rested on other declarations.
+        saved = replace(saved, history=())
     if same_simulator and saved.samples.counts.any():
         problem = replace(problem, notes=(*problem.notes, SAME_SIMULATOR))
     samples = adopt(saved.samples, problem)
@@ -86,6 +88,10 @@ def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
     if run.request is None or same_question(saved, new):
         return run
     return replace(run, request=trim(run.request, run.calls_left))
+
+
+def _statements(problem: Problem) -> tuple[str, ...]:
+    return problem.knowledge.statements if problem.knowledge else ()
 
 
 def same_question(one: Run, other: Run) -> bool:

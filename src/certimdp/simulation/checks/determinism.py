@@ -6,6 +6,8 @@ branch at either end, and then on ordinary ones.
 """
 
 from collections.abc import Sequence
+from dis import get_instructions
+from inspect import CO_VARARGS, ismethod
 from typing import Any
 
 import numpy as np
@@ -15,6 +17,7 @@ from certimdp.simulation.checks.generators import digest_of
 from certimdp.simulation.checks.seeding import generators_made
 from certimdp.simulation.checks.trial_calls import Outcome, TrialCalls
 from certimdp.simulation.execution.streams import draw_globals, reseed_globals, stream
+from certimdp.simulation.sources.vectorised import BatchSource
 
 MAX_CALLS = 300
 STREAMS = 12  # The most at one pair.
@@ -23,20 +26,27 @@ LOW, HIGH = 0x00000020, 0xFFFFFFC0  # Two such words make a uniform number about
 
 
 def require_deterministic(trials: TrialCalls, pairs: Sequence[int], allowance: float) -> None:
-    """Try `pairs` in turn within `allowance` calls. One that draws nothing is tried once."""
-    stop = trials.calls + min(allowance, MAX_CALLS)
+    """Try `pairs` in turn within `allowance` calls.
+
+    A pair that draws nothing is tried once. If the step may draw elsewhere, that call is not
+    held against `MAX_CALLS`, so that a few random pairs among many are found.
+    """
+    searching = _may_draw(trials.source.step, 2 + isinstance(trials.source, BatchSource))
+    stop, last = trials.calls + MAX_CALLS, trials.calls + allowance
     drawing: dict[int, Outcome] = {}
 
+    def spent() -> bool:
+        return trials.calls >= min(stop, last) or not trials.affords(1)
+
     def again(pair: int, key: int) -> None:
-        if trials.calls < stop and trials.affords(1):
-            outcome = _call(trials, pair, key)[0]
-            if outcome != drawing[pair]:
-                raise not_deterministic(trials.source.problem, pair, [drawing[pair], outcome])
+        if not spent() and (outcome := _call(trials, pair, key)[0]) != drawing[pair]:
+            raise not_deterministic(trials.source.problem, pair, [drawing[pair], outcome])
 
     for pair in pairs:
-        if trials.calls >= stop or not trials.affords(1):
+        if spent():
             return
         outcome, drew = _call(trials, pair, 0)
+        stop += searching and not drew
         if drew:
             drawing[pair] = outcome
             again(pair, 1)
@@ -44,6 +54,16 @@ def require_deterministic(trials: TrialCalls, pairs: Sequence[int], allowance: f
     for key in range(3, STREAMS):
         for pair in drawing:
             again(pair, key)
+
+
+def _may_draw(step: Any, place: int) -> bool:
+    """False only for a function that never reads `rng`, its argument at `place`, nor `random`."""
+    code = getattr(getattr(step, "py_func", step), "__code__", None)
+    if code is None or code.co_flags & CO_VARARGS or code.co_argcount <= place + ismethod(step):
+        return True
+    rng, read = code.co_varnames[place + ismethod(step)], (x.argval for x in get_instructions(code))
+    named = any(rng in (each if isinstance(each, tuple) else [each]) for each in read)
+    return named or any("rand" in name or "rng" in name for name in code.co_names)
 
 
 def _call(trials: TrialCalls, pair: int, key: int) -> tuple[Outcome, bool]:
