@@ -55,7 +55,7 @@ def certify(
         return Result(task, samples, certificate, Status.CERTIFIED, message, history)
     message = "For a smaller bound, add samples at the pairs suggested next."
     if obstacle := proof.obstacle(aim.target or 1e-6 * min(aim.bound, 1), None):
-        message += f" {in_words(obstacle, samples.space)}"
+        message += f" {in_words(obstacle, proof, samples)}"
     if policy is not None:
         message += " No sample can take the bound below the policy's true loss."
     return Result(task, samples, certificate, Status.FINISHED, message, history)
