@@ -11,8 +11,8 @@ class Witness:
     """The vectors from which a checker recomputes the bounds. docs/guarantee.md defines them.
 
     `errors` is None when the advantage bound is silent. `regret` is None then too, and also when
-    no advantage can be positive. `gates` belongs to the proof for totals, and `gains` to that
-    for separate classes.
+    no advantage can be positive. `gates` belongs to the proof for totals, `gains` to that
+    for separate classes, and `reference` to that for rates.
     """
 
     split: Bools
@@ -23,6 +23,7 @@ class Witness:
     regret: Floats | None = None
     gates: Ints | None = None
     gains: Floats | None = None
+    reference: float | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -82,11 +82,13 @@ def _exact(old: Outcomes, samples: Samples, limits: Limits) -> Outcomes:
     placed = np.isin(sure.pairs[sure.successors == end], landed.pairs).all()
     earlier = np.full(len(old.successors), -1) if old.landings is None else old.landings
     placed &= old.landings is not None or end not in old.successors
+    taken = [own for own in (old.durations, sure.durations) if own is not None]
     rows = Outcomes(
         indptr_of(owners, len(old.indptr) - 1),
         np.r_[old.successors, sure.successors],
         np.r_[old.probabilities, np.ones(len(sure.pairs))],
         np.r_[old.rewards, sure.rewards],
+        np.concatenate(taken) if taken else None,
         landings=np.r_[earlier, lands[sure.pairs]] if placed else None,
     )
     return rows.select(rows.indptr, np.argsort(owners, kind="stable"))

@@ -11,6 +11,8 @@ from certimdp.certificate.form import Form
 from certimdp.certificate.horizon.proof import HorizonEvidence, horizon_form
 from certimdp.certificate.objectives.ongoing import AverageReward, DiscountedReward, Ongoing
 from certimdp.certificate.proof import Evidence
+from certimdp.certificate.rate.forms import rate_form
+from certimdp.certificate.rate.proof import RateEvidence
 from certimdp.certificate.shocks.routes import shock_evidence
 from certimdp.certificate.stationary import StationaryEvidence
 from certimdp.certificate.total.forms import reachability_form, total_form
@@ -47,9 +49,15 @@ ROUTES: dict[type[Criterion], Route] = {
 }
 
 
+def _route(samples: Samples, criterion: Criterion) -> Route:
+    if isinstance(criterion, Average) and samples.problem.duration_range:
+        return Route(rate_form, RateEvidence.of)
+    return ROUTES[type(criterion)]
+
+
 def form_of(samples: Samples, criterion: Criterion) -> Form:
     """The samples in the standard form of `criterion`, which must be resolved."""
-    return ROUTES[type(criterion)].form(samples, criterion)
+    return _route(samples, criterion).form(samples, criterion)
 
 
 def evidence_of(
@@ -60,7 +68,7 @@ def evidence_of(
         return shock_evidence(samples, criterion, delta, start)
     samples, delta, closes_at = Closed.of(samples, delta)
     form = form_of(samples, criterion).closing_at(closes_at)
-    return ROUTES[type(criterion)].evidence(form, delta, start)
+    return _route(samples, criterion).evidence(form, delta, start)
 
 
 def prove(

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -47,10 +47,23 @@ class Noise:
         return np.concatenate(found)
 
 
+class Clock(NamedTuple):
+    """Each pair's durations: their mean, M, their standard deviation and H (proofs/rate.md)."""
+
+    mean: Floats
+    leeway: Floats
+    deviation: Floats
+    room: Floats
+
+
 class Response:
     """A policy in the model of the frequencies, and how noise moves its values and advantages."""
 
-    def __init__(self, form: Form, balls: Balls, gamma: float, pairs: Ints) -> None:
+    def __init__(
+        self, form: Form, balls: Balls, gamma: float, pairs: Ints, clock: Clock | None = None
+    ) -> None:
+        self.clock = clock or Clock(np.ones(form.n_pairs), *np.zeros((3, form.n_pairs)))
+        self.rate_error = 0.0
         self.form, self.balls, self.gamma, self.pairs = form, balls, gamma, pairs
         cells, size = form.frequencies.centre, form.n_states
         self.moves = csr_array(
@@ -59,7 +72,7 @@ class Response:
         # Joined cells add up to 1 only nearly, which would make a sure move seem to vary.
         self.moves.data /= self.moves.sum(axis=1).repeat(np.diff(self.moves.indptr))
         system = np.eye(size) - gamma * self.moves[pairs].toarray()
-        system[:, 0] = 1
+        system[:, 0] = self.clock.mean[pairs]
         try:
             inverse = np.linalg.inv(system)
         except np.linalg.LinAlgError:
@@ -80,11 +93,14 @@ class Response:
 
     def noise(self, errors: Floats, budget: float) -> Noise:
         """The set of Lemma 5, once the witness has passed Lemma 6."""
-        form, pairs, gamma, (sizes, spreads) = self.form, self.pairs, self.gamma, errors
+        form, pairs, gamma, (sizes, spreads) = self.form, self.pairs, self.gamma, errors[:2]
+        self.rate_error = rate = errors[2:].max(initial=0)
         calls, share = np.maximum(form.calls, 1), budget / form.n_states
         radius = np.where(form.is_known, 0, (np.log(np.pi * (calls + 1)) / 2 + share) / calls)
         around, b = replace(form.frequencies, radius=radius), radius[pairs]
         root, room = gamma * np.sqrt(2 * b) * spreads, gamma * around.room(sizes)[pairs]
+        root = root + np.sqrt(2 * b) * rate * self.clock.deviation[pairs]
+        room = room + rate * self.clock.room[pairs]
         rest = self._rest(sizes, spreads[form.state_of])[pairs]
         margin = abs(self._residuals()) + form.rounding(abs(self.values) + sizes)[pairs]
         sides = []
@@ -99,7 +115,10 @@ class Response:
 
         next_sizes = noise.either_way().most(self.to_values)
         next_sizes += self._blur(noise, next_sizes)
-        if not (np.array([next_sizes, self._spreads(noise, pairs, next_sizes)]) < errors).all():
+        next_rate = abs(self.gain) + noise.either_way().most(self.to_gain[None])
+        next_rate += self._blur(noise, next_sizes)
+        caused = np.array([next_sizes, self._spreads(noise, pairs, next_sizes)])
+        if not ((caused < errors[:2]).all() and (next_rate < errors[2:]).all()):
             raise CertimdpError("The counts do not support the witness `errors`.")
         return noise
 
@@ -110,9 +129,8 @@ class Response:
         advantages += self._rest(sizes, self._spreads(noise, np.arange(form.n_pairs), sizes))
         for block in _blocks(form.n_pairs, form.n_states):
             onward = self.gamma * (self.moves[block] @ self.to_values)
-            advantages[block] += noise.most(
-                onward - self.to_values[form.state_of[block]] - self.to_gain
-            )
+            charged = self.clock.mean[block, None] * self.to_gain
+            advantages[block] += noise.most(onward - self.to_values[form.state_of[block]] - charged)
         advantages[self.pairs] = 0
         return advantages
 
@@ -127,7 +145,7 @@ class Response:
     def _residuals(self) -> Floats:
         """By how much the estimates miss their own equations."""
         returns = self.form.frequencies.mean(self.gamma * self.values, 1)[self.pairs]
-        return returns - self.values - self.gain
+        return returns - self.values - self.gain * self.clock.mean[self.pairs]
 
     def _blur(self, noise: Noise, sizes: Floats) -> float:
         """The margin for the error of the inverse."""
@@ -137,12 +155,13 @@ class Response:
         """How far above, or below, `gain + values` the return in each ball can be."""
         onward = sign * self.gamma * self.values
         returns = self.balls.mean(onward, sign) + self.balls.rise(onward, sign)
-        return returns - sign * (self.gain + self.values[self.form.state_of])
+        return returns - sign * (self.gain * self.clock.mean + self.values[self.form.state_of])
 
     def _rest(self, sizes: Floats, spreads: Floats) -> Floats:
         """K."""
         balls = self.balls
-        return self.gamma * (balls.sway * spreads + np.minimum(balls.radius, 1) * balls.room(sizes))
+        moved = balls.sway * spreads + np.minimum(balls.radius, 1) * balls.room(sizes)
+        return self.gamma * moved + self.rate_error * self.clock.leeway
 
     def _tangent(self, around: Balls, sign: int) -> tuple[Floats, Floats]:
         """The rise on the estimated values, and its slope in the radius."""

@@ -86,10 +86,10 @@ def require(
             raise CertimdpError(f"The witness `{name}` must hold finite {kind}s, in shape {shape}.")
 
 
-def require_vectors(form: Form, witness: Any) -> None:
-    """The arrays of the bracket and of the advantage bound."""
+def require_vectors(form: Form, witness: Any, errors: int = 2) -> None:
+    """The arrays of the bracket and of the advantage bound, which has `errors` kinds of error."""
     vectors = dict.fromkeys(
         ("upper", "lower", "policy_upper", "regret"), ("float", (form.n_states,))
     )
-    others = {"split": ("bool", (form.n_pairs,)), "errors": ("float", (2, form.n_states))}
+    others = {"split": ("bool", (form.n_pairs,)), "errors": ("float", (errors, form.n_states))}
     require(witness, vectors | others, "errors", "regret")

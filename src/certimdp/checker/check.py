@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from certimdp.certificate.certificate import Certificate
-from certimdp.checker import classes, horizon, ongoing, shock_totals, shocks, total
+from certimdp.checker import classes, horizon, ongoing, rate, shock_totals, shocks, total
 from certimdp.checker.bounds import Bounds
 from certimdp.checker.closing import close
 from certimdp.model.arrays import Floats
@@ -33,6 +33,7 @@ PROOFS: dict[str, tuple[Callable[..., Bounds], tuple[type, ...]]] = {
     "ongoing-1": (ongoing.recompute, (Discounted, Average)),
     "horizon-1": (horizon.recompute, (FiniteHorizon,)),
     "classes-1": (classes.recompute, (Average,)),
+    "rate-1": (rate.recompute, (Average,)),
     "total-1": (total.recompute, (Total, Reachability)),
     "shocks-ongoing-1": (shocks.ongoing, (Discounted, Average)),
     "shocks-horizon-1": (shocks.horizon, (FiniteHorizon,)),
@@ -58,6 +59,8 @@ def check(
         raise CertimdpError(f"The proof {certificate.proof!r} says nothing of {criterion}.")
     if certificate.schedule is not None and not isinstance(criterion, FiniteHorizon):
         raise CertimdpError(f"The proof {certificate.proof!r} says nothing of a schedule.")
+    if samples.problem.duration_range and Average in criteria and certificate.proof != "rate-1":
+        raise CertimdpError(f"The proof {certificate.proof!r} counts steps, and these take time.")
     if start is not None and not (start.min() >= 0 and abs(start.sum() - 1) < 1e-9):
         raise CertimdpError("The start probabilities are no distribution.")
     samples, delta = close(samples, delta)

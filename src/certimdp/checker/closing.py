@@ -29,7 +29,11 @@ def close(samples: Samples, delta: float) -> tuple[Samples, float]:
     end, landed = samples.space.end, defaultdict(list)
     blind = np.where(exact.successors == end, UNKNOWN, -1)
     landings = blind if exact.landings is None else exact.landings
-    known = _rows(exact.indptr, exact.successors, exact.probabilities, exact.rewards, landings)
+    durations = np.ones(len(blind)) if exact.durations is None else exact.durations
+    times = np.tile([1.0, 0, 0], (len(tally.pairs), 1)) if tally.times is None else tally.times
+    known = _rows(
+        exact.indptr, exact.successors, exact.probabilities, exact.rewards, durations, landings
+    )
     for pair, state in zip(samples.landings.pairs, samples.landings.successors, strict=True):
         landed[pair].append(state if state < end else -1)
     for cell, pair in enumerate(tally.pairs.tolist()):
@@ -39,7 +43,7 @@ def close(samples: Samples, delta: float) -> tuple[Samples, float]:
         goals, sure = set(tally.successors[cells].tolist()), limits.deterministic[pair]
         fits = len(goals) * least <= 1 + 1e-6 and not 0 < most < len(goals)
         varies = len(cells) > 1 or len(landed[pair]) > 1 or tally.scatter[cells[0]] > 0
-        if not fits or (sure and varies):
+        if not fits or (sure and (varies or times[cells[0], 1] > 0)):
             raise CertimdpError(RULED_OUT)
         closed = sure or len(goals) == most or (len(goals) + 1) * least > 1 + 1e-6
         if least > 0 and not closed:
@@ -55,8 +59,9 @@ def close(samples: Samples, delta: float) -> tuple[Samples, float]:
             (_, low, high), paid = reach[pair][0], tally.rewards[cells[0]]
             if not low <= paid <= high:
                 raise CertimdpError(RULED_OUT)
-            reach[pair], known[pair] = [(*goals, paid, paid)], [(*goals, 1.0, paid, *landing)]
-    support, (*columns, last) = Support(*_columns(reach, 3)), _columns(known, 4)
+            reach[pair] = [(*goals, paid, paid)]
+            known[pair] = [(*goals, 1.0, paid, times[cells[0], 0], *landing)]
+    support, (*columns, last) = Support(*_columns(reach, 3)), _columns(known, 5)
     exact = replace(Outcomes(*columns), landings=None if UNKNOWN in last else last.astype(np.int64))
     problem = replace(samples.problem, knowledge=replace(knowledge, support=support, exact=exact))
     spent = UNSEEN * delta * bool((limits.min_probability > 0).any())

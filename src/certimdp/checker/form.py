@@ -86,9 +86,18 @@ class Form:
         return np.maximum(1e-14, 3e-16 * self.lengths) * size
 
     def balls(
-        self, split: Bools, delta: float, joint_share: float = 0.52, steps: int = 1, pairs: int = 0
+        self,
+        split: Bools,
+        delta: float,
+        joint_share: float = 0.52,
+        steps: int = 1,
+        pairs: int = 0,
+        timed: bool = False,
     ) -> tuple[Balls, Balls]:
-        """Each pair's true ball and its upper ball. Delta is shared among `pairs`, or all."""
+        """Each pair's true ball and its upper ball. Delta is shared among `pairs`, or all.
+
+        If steps are `timed`, a split true ball is that of Lemma R1.
+        """
         seen, size, nothing = self.seen, self.n_pairs, np.zeros(self.n_states)
 
         def x(events: int, share: float) -> float:
@@ -97,13 +106,16 @@ class Form:
         paying = one_function(seen, self.reach, size, x(pairs or size, 0.05))
         mean = paying.mean(nothing, 1)
         variance = paying.variance(nothing, 1) + self.scatter / self.calls
-        above = slack(paying.radius, variance, paying.top(nothing, 1) - mean)
-        below = slack(paying.radius, variance, paying.top(nothing, -1) + mean)
+        rooms = paying.top(nothing, 1) - mean, paying.top(nothing, -1) + mean
 
         moves, paid = self._by_successor(mean), self.reach.copy()
         paid["low"] = paid["high"] = mean[paid["pair"]]
 
         def views(lemma: Lemma, events: int, shares: tuple[float, float], apart: Bools) -> Balls:
+            radius = paying.radius
+            if timed and lemma is all_functions:
+                radius = radius + np.log(self.calls + 1) / self.calls
+            above, below = (slack(radius, variance, room) for room in rooms)
             joint = lemma(seen, self.reach, size, x(events, shares[0]))
             parted = replace(
                 lemma(moves, paid, size, x(events, shares[1])), above=above, below=below

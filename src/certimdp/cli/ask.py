@@ -28,6 +28,7 @@ def ask(
     goal: options.Goal | None = None,
     start: options.Start = None,
     reward_range: described.RewardRange = None,
+    duration_range: described.DurationRange = None,
     states: described.States = None,
     actions: described.Actions = None,
     pairs: described.Pairs = None,
@@ -61,7 +62,9 @@ def ask(
     settings = {"span": span, "oracle": oracle, "scale": scale, "support": support}
     given = goal, start, reward_range, states, actions, pairs, epsilon, precision, budget, seed
     flags = samples, episodic, declared.given, same_simulator, delta != 0.05, method != "adaptive"
-    if all(option is None for option in (*given, *settings.values())) and not any(flags):
+    if all(option is None for option in (*given, duration_range, *settings.values())) and not any(
+        flags
+    ):
         learner = Learner.open(folder)
     else:
         space = described.declared_space(states, actions, pairs, encoding)
@@ -72,7 +75,9 @@ def ask(
                 "on as before, give DIR alone."
             )
         goal = goal or options.Goal()  # Which says what is missing.
-        problem = problem_of(**space, reward_range=reward_range, episodic=episodic)
+        problem = problem_of(
+            **space, reward_range=reward_range, duration_range=duration_range, episodic=episodic
+        )
         problem = declared.added_to(problem, encoding)
         learner = Learner(
             problem,

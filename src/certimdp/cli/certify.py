@@ -34,6 +34,10 @@ RewardRange = Annotated[
     tuple[float, float] | None,
     declaration("--reward-range", "LOW HIGH", "The least and the greatest reward possible."),
 ]
+DurationRange = Annotated[
+    tuple[float, float] | None,
+    declaration("--duration-range", "LOW HIGH", "The shortest and the longest that a step takes."),
+]
 States = Annotated[
     str | None, declaration("--states", "LIST", "All the states, " + LIST_HELP.format("state"))
 ]
@@ -69,6 +73,7 @@ def certify(
     history: History = None,
     start: options.Start = None,
     reward_range: RewardRange = None,
+    duration_range: DurationRange = None,
     states: States = None,
     actions: Actions = None,
     pairs: Pairs = None,
@@ -90,11 +95,10 @@ def certify(
     from certimdp.learning.certify import certify as certify_samples
     from certimdp.storage.saving import load
 
+    described = logs[1:], separate, reward_range, duration_range, states, actions, pairs, episodic
     log = next((path for path in logs if path.is_dir()), None)
     if history is not None or re.search(r"\.py(:|$)", str(logs[0])):
-        if any(
-            (logs[1:], separate, reward_range, states, actions, pairs, episodic, declared.given)
-        ):
+        if any((*described, declared.given)):
             raise CertimdpError(
                 "Shocks hold their own declarations. Give file.py:name alone, without the options "
                 "that describe a log."
@@ -107,6 +111,7 @@ def certify(
             logs,
             separate=separate,
             reward_range=reward_range,
+            duration_range=duration_range,
             **declared_space(states, actions, pairs, encoding),
             episodic=episodic or None,
             columns=column_names(column) | ({} if reward_range else {"reward": None}),
@@ -114,7 +119,7 @@ def certify(
             encoding=encoding,
             **declared.given,
         )
-    elif any((logs[1:], separate, reward_range, states, actions, pairs, episodic, column, sheet)):
+    elif any((*described, column, sheet)):
         raise CertimdpError(
             f"{log} is a folder, and a saved result holds its own declarations. "
             "Give it alone, without the options that describe a log."

@@ -77,7 +77,7 @@ class Declared:
         from certimdp.formats.declared import Tables
         from certimdp.model.adding import with_declarations
 
-        tables = Tables(problem.space, problem.rewarded, encoding)
+        tables = Tables(problem.space, problem.rewarded, encoding, bool(problem.duration_range))
         given = tables.read(self.given)
         return tables.noted(with_declarations(problem, **given))
 

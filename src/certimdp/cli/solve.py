@@ -97,7 +97,7 @@ def _summary(solution: "Solution", value: float | None, solved: bool) -> list[st
     from certimdp.report.wording import action
 
     mdp, criterion, bound = solution.mdp, solution.criterion, solution.error_bound
-    setting = Setting(space := mdp.space, mdp.reward_range, mdp.episodic, mdp.durations is not None)
+    setting = Setting(space := mdp.space, mdp.reward_range, mdp.episodic, mdp.duration_range)
     words = words_of(criterion, setting)
     name, aim = words.noun, "minimise" if criterion.minimize else "maximise"
     lines = [

@@ -22,7 +22,7 @@ Answers = Annotated[
     Path,
     typer.Argument(
         metavar="FILE",
-        help="A table of id, next_state and any reward; terminated and count may follow.",
+        help="A table of id, next_state and any reward; duration, terminated and count may follow.",
     ),
 ]
 
@@ -45,6 +45,10 @@ def tell(
         ending, paid = ("terminated",), ("reward",) * learner.problem.rewarded
         required = ("id", "next_state", *paid, *(ending if learner.problem.episodic else ()))
         optional = ("count", "state", "action", *(() if learner.problem.episodic else ending))
+        if learner.problem.duration_range:
+            required += ("duration",)
+        else:
+            optional += ("duration",)
         wanted = Columns(required, optional, column_names(column))
         _take(learner, read_table(file, wanted, sheet=sheet, encoding=encoding))
         result = learner.result()
@@ -61,13 +65,17 @@ def tell(
 
 def _take(learner: "Learner", table: "Table") -> None:
     from certimdp.model.contradictions import Contradiction
+    from certimdp.model.durations import UNDECLARED
 
+    if "duration" in table and not learner.problem.duration_range:
+        raise CertimdpError(f"{table.name} {UNDECLARED}")
     if table.costs:
         learner.expect_costs()
     space, ids, ended = learner.problem.space, _whole(table, "id"), table.flags("terminated")
     successors = table.match("next_state", space.states, needed=~ended)
     successors[ended] = space.landed(successors[ended])
     rewards = table.numbers("reward") if "reward" in table else np.zeros(len(ids))
+    durations = table.numbers("duration") if "duration" in table else None
     counts = _whole(table, "count") if "count" in table else None
     named = table.pairs(space) if "state" in table and "action" in table else None
     try:
@@ -75,7 +83,7 @@ def _take(learner: "Learner", table: "Table") -> None:
         if named is not None and (wrong := named != pairs).any():
             row = int(wrong.argmax())
             raise Contradiction(f"Request {ids[row]} is for {space.describe(pairs[row])}.", row)
-        learner.tell_arrays(ids, successors, rewards, counts)
+        learner.tell_arrays(ids, successors, rewards, counts, durations)
     except Contradiction as error:
         raise table.error(error.index, str(error)) from None
     except CertimdpError as error:

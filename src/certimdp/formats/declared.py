@@ -31,6 +31,7 @@ class Tables:
     space: Space
     rewarded: bool
     encoding: str | None = None
+    timed: bool = False
     costs: bool = False
     notes: list[str] = field(default_factory=list)
 
@@ -81,7 +82,8 @@ class Tables:
     def _known(self, source: Source) -> dict[Any, list[tuple[Any, ...]]]:
         """The rows are read as a model's, in which each of the other pairs stays where it is."""
         space = self.space
-        table = self._table(source, ("next_state", "probability", *("reward",) * self.rewarded))
+        amounts = ("reward",) * self.rewarded + ("duration",) * self.timed
+        table = self._table(source, ("next_state", "probability", *amounts))
         pairs, goals = table.pairs(space), self._goals(table)
         rest = np.setdiff1d(np.arange(space.n_pairs), pairs)
         rewards = table.numbers("reward") if self.rewarded else np.zeros(len(table))
@@ -92,15 +94,25 @@ class Tables:
             np.r_[table.numbers("probability"), np.ones(len(rest))],
             np.r_[rewards, np.zeros(len(rest))],
             np.r_[named, space.state_of[rest]],
+            np.r_[table.numbers("duration"), np.ones(len(rest))] if self.timed else None,
         )
         model = Entries(table.name, table.place, space, *columns).model()
         self.notes += [f"{table.name}: {note}" for note in model.notes]
         rows, paid, known = model.outcomes, model.outcome_rewards, {}
-        ended = rows.successors == space.end
+        ended, taken = (
+            rows.successors == space.end,
+            [] if rows.durations is None else [rows.durations],
+        )
         last = np.where(ended, -1 if rows.landings is None else rows.landings, rows.successors)
         for pair in np.unique(pairs).tolist():
             known[space.labels(pair)] = [
-                (self._label(last[k]), rows.probabilities[k], paid[k], ended[k])
+                (
+                    self._label(last[k]),
+                    rows.probabilities[k],
+                    paid[k],
+                    *(t[k] for t in taken),
+                    ended[k],
+                )
                 for k in range(rows.indptr[pair], rows.indptr[pair + 1])
             ]
         return known

@@ -15,6 +15,7 @@ from certimdp.methods.method import Advice, Method, Task
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.contradictions import checked_rewards
 from certimdp.model.criteria import Criterion
+from certimdp.model.durations import checked_durations
 from certimdp.model.errors import CertimdpError
 from certimdp.model.problem import Problem
 from certimdp.results.result import Result, Status
@@ -186,15 +187,22 @@ class Learner:
         number = request.id if isinstance(request, Request) else request
         pair, returned = self.pairs_of(np.array([number])), list(outcomes)
         size = np.array([len(returned)])
-        successors, rewards = read_outcomes(self.problem, pair, size, returned)
-        self._accept(pair, pair.repeat(size), successors, rewards, None)
+        successors, rewards, durations = read_outcomes(self.problem, pair, size, returned)
+        self._accept(pair, pair.repeat(size), successors, rewards, None, durations)
 
     def tell_arrays(
-        self, ids: Ints, successors: Ints, rewards: Floats, counts: Ints | None = None
+        self,
+        ids: Ints,
+        successors: Ints,
+        rewards: Floats,
+        counts: Ints | None = None,
+        durations: Floats | None = None,
     ) -> None:
         """Answer whole requests with a row per outcome. One wrong row rejects them all."""
         pairs = self.pairs_of(ids)
-        self._accept(np.flatnonzero(np.bincount(pairs)), pairs, successors, rewards, counts)
+        self._accept(
+            np.flatnonzero(np.bincount(pairs)), pairs, successors, rewards, counts, durations
+        )
 
     def expect_costs(self) -> None:
         """Take the answers as costs from now on. This is refused if the run maximises."""
@@ -225,14 +233,20 @@ class Learner:
         return pairs
 
     def _accept(
-        self, asked: Ints, pairs: Ints, successors: Ints, rewards: Floats, counts: Ints | None
+        self,
+        asked: Ints,
+        pairs: Ints,
+        successors: Ints,
+        rewards: Floats,
+        counts: Ints | None,
+        durations: Floats | None,
     ) -> None:
         self._require_nothing_owed()
         run = self._run
         assert run.request is not None
-        cells = Tally.of(
-            pairs, successors, checked_rewards(self.problem, pairs, successors, rewards), counts
-        )
+        rewards = checked_rewards(self.problem, pairs, successors, rewards)
+        durations = checked_durations(self.problem, pairs, durations)
+        cells = Tally.of(pairs, successors, rewards, counts, durations)
         given = Samples(self.problem, cells).counts
         for pair in asked[given[asked] != run.request[asked]][:1]:
             raise CertimdpError(
@@ -242,7 +256,7 @@ class Learner:
             )
         answers = self._answers
         if counts is None or (counts == 1).all():
-            answers = answers.extended(self.problem.space, pairs, successors, rewards)
+            answers = answers.extended(self.problem.space, pairs, successors, rewards, durations)
         require_steady(run.samples, [cells])
         run = run.after(cells, 1).merged()
         run.samples.within_limits()

@@ -7,6 +7,7 @@ import numpy as np
 
 from certimdp.methods.method import Method, Task
 from certimdp.model.contradictions import checked_rewards
+from certimdp.model.durations import checked_durations
 from certimdp.model.errors import CertimdpError
 from certimdp.model.problem import Problem
 from certimdp.results.run import Run, trim
@@ -57,6 +58,7 @@ def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
         ("the states or the actions changed", same_space),
         ("the values or the keys of the shock changed", _draws_alike(old, problem)),
         (f"the reward range was {old.reward_range}", old.reward_range == problem.reward_range),
+        (f"duration_range was {old.duration_range}", old.duration_range == problem.duration_range),
         (f"episodic was {old.episodic}", old.episodic == problem.episodic),
     ):
         if not same and not same_simulator:
@@ -81,6 +83,7 @@ def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
     new.task.check(samples.problem)
     for cells in saved.loose:  # There may be new declarations.
         checked_rewards(problem, cells.pairs, cells.successors, cells.rewards)
+        checked_durations(problem, cells.pairs, cells.durations)
     if saved.request is not None:
         samples = replace(samples, streams=samples.streams | {f"seed {new.task.seed}"})
     signature = None if same_simulator else saved.signature

@@ -42,6 +42,7 @@ class Interval(Method):
             raise CertimdpError(f"support must be a whole number from 1 up, not {support!r}.")
 
     def need(self, task: Task, problem: Problem) -> int:
+        claims.require_steps(problem, self)
         claims.require_served(task, "Interval", Discounted, Average)
         return 0
 

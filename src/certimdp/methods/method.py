@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 
 from certimdp.certificate.certificate import Certificate, at_start
 from certimdp.model.arrays import Floats, Ints
-from certimdp.model.criteria import Average, Criterion, FiniteHorizon, Reachability, Total
+from certimdp.model.criteria import (
+    Average,
+    Criterion,
+    Discounted,
+    FiniteHorizon,
+    Reachability,
+    Total,
+)
 from certimdp.model.errors import CertimdpError, refuse_maximising, require_between
 from certimdp.model.policy import start_weights
 from certimdp.model.problem import Problem
@@ -106,6 +113,13 @@ class Task:
                 "Episodes end, so they have no long-run average reward. For what an episode earns, "
                 "use Total() (--total), a horizon or a discount. For the long run over many, make "
                 "the simulator restart instead of terminating."
+            )
+        discount = getattr(self.criterion, "discount", 1)
+        if problem.duration_range and (isinstance(self.criterion, Discounted) or discount < 1):
+            raise CertimdpError(
+                "These steps have durations, which a discount for each step would ignore. Use "
+                "Average() (--average), which is per unit of time. To count steps, leave out "
+                "duration_range and the durations (in a table: --column duration=)."
             )
         if isinstance(self.criterion, FiniteHorizon):
             _require_practical(problem.space, self.criterion.steps)

@@ -17,6 +17,7 @@ from certimdp.model.problem import Knowledge, Problem, Support
 def with_declarations(problem: Problem, **given: Unpack[Declarations]) -> Problem:
     """`problem`, with only the outcomes that its own declarations and the `given` both allow."""
     reward_range = problem.reward_range if problem.rewarded else None
+    given["duration_range"] = problem.duration_range
     new = declare(problem.space, reward_range, problem.episodic, **given).knowledge
     if new is None:
         return problem

@@ -9,6 +9,7 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from certimdp.model.arrays import indptr_of
+from certimdp.model.durations import duration_range_of
 from certimdp.model.errors import CertimdpError
 from certimdp.model.limits import NAMES, Limits, declaring
 from certimdp.model.mdp import SUM_TOLERANCE
@@ -31,6 +32,8 @@ class Declarations(TypedDict, total=False):
             `(low, high)` range. `next_state` is None for termination.
         known: Maps `(state, action)` to its exact rows of
             `(next_state, probability, reward[, terminated])`; or a function `f(state, action)`.
+        duration_range: `(shortest, longest)`, if steps take time. In every outcome, those of
+            `known` too, the duration then follows the reward.
         min_probability: No possible successor is less likely than this.
         max_successors: No pair has more possible successors. Terminations count as one.
         deterministic: A pair always gives the same successor and reward, so one call shows it.
@@ -41,6 +44,7 @@ class Declarations(TypedDict, total=False):
     successors: Callable[[Any, Any], Iterable[Hashable] | None] | None
     rewards: Callable[..., float | Range | None] | None
     known: Mapping[tuple[Any, Any], KnownRows] | Callable[[Any, Any], KnownRows | None] | None
+    duration_range: Range | None
     min_probability: float | Callable[[Any, Any], float | None] | None
     max_successors: int | Callable[[Any, Any], int | None] | None
     deterministic: bool | Callable[[Any, Any], bool | None] | None
@@ -65,10 +69,15 @@ def declare(
     if unknown := given.keys() - Declarations.__annotations__:
         names = ", ".join(Declarations.__annotations__)
         raise CertimdpError(f"There is no option {min(unknown)!r}. You can declare {names}.")
+    timed = duration_range_of(given.pop("duration_range", None))
+    if reward_range is None and timed:
+        raise CertimdpError("A duration follows a reward, so duration_range needs a reward_range.")
     if reward_range is None and given.get("rewards") is not None:
         raise CertimdpError("Declared rewards need a reward_range that holds them all. Give it.")
     limits = (0.0, 0.0) if reward_range is None else _range(reward_range, "reward_range")
-    bare = Problem(space, limits, bool(episodic), rewarded=reward_range is not None)
+    bare = Problem(
+        space, limits, bool(episodic), rewarded=reward_range is not None, duration_range=timed
+    )
     if all(v is None or (k == "deterministic" and v is False) for k, v in given.items()):
         return bare
     return replace(bare, knowledge=_Compiler(bare, given).knowledge())
@@ -124,6 +133,7 @@ class _Compiler:
         self.support: list[tuple[int, int, float, float]] = []
         self.exact: list[tuple[int, int, float, float]] = []
         self.landings: list[int] = []
+        self.durations: list[float] = []
         self.listed = self.priced = 0
 
     def knowledge(self) -> Knowledge:
@@ -135,8 +145,9 @@ class _Compiler:
         owners, *support = _columns(self.support)
         known, successors, probabilities, rewards = _columns(self.exact)
         landings = np.array(self.landings, np.int64) if self.problem.episodic else None
+        durations = np.array(self.durations) if self.problem.duration_range else None
         exact = Outcomes(
-            indptr_of(known, n_pairs), successors, probabilities, rewards, landings=landings
+            indptr_of(known, n_pairs), successors, probabilities, rewards, durations, landings
         )
         statements = tuple(
             f"The {what} declared for {count:,} of the {n_pairs:,} pairs are right."
@@ -178,20 +189,21 @@ class _Compiler:
 
     def _add_known(self, pair: int, rows: KnownRows, allowed: dict[int, Range]) -> dict[int, Range]:
         """Record a pair's exact rows, and return the reward range on the way to each successor."""
-        merged: dict[tuple[int, float, int], float] = {}
+        merged: dict[tuple[int, float, int, float], float] = {}
         for successor, probability, reward, *ended in rows:
+            duration = self._duration(ended)
             if not probability >= 0:
                 raise CertimdpError(f"A probability is {probability!r}. Correct it.")
             landing = self.space.states.find(successor) if any(ended) else None
             goal = self._number(successor, any(ended))
-            key = goal, float(reward), -1 if landing is None else landing
+            key = goal, float(reward), -1 if landing is None else landing, duration
             if probability > 0:
                 merged[key] = merged.get(key, 0.0) + float(probability)
         mass = sum(merged.values())
         if abs(mass - 1) > SUM_TOLERANCE:
             raise CertimdpError(f"The probabilities sum to {mass:.12g}. Make them sum to 1.")
         ranges: dict[int, Range] = {}
-        for (goal, reward, landing), probability in sorted(merged.items()):
+        for (goal, reward, landing, duration), probability in sorted(merged.items()):
             if goal not in allowed or not allowed[goal][0] <= reward <= allowed[goal][1]:
                 raise CertimdpError(
                     f"The known row with reward {reward!r} contradicts reward_range, successors "
@@ -200,7 +212,19 @@ class _Compiler:
             ranges[goal] = ranges.get(goal, (reward,))[0], reward
             self.exact.append((pair, goal, probability / mass, reward))
             self.landings.append(landing)
+            self.durations.append(duration)
         return ranges
+
+    def _duration(self, rest: list[Any]) -> float:
+        """Take the duration, if steps have one, from what follows the reward in a known row."""
+        if (ends := self.problem.duration_range) is None:
+            return 1.0
+        if not rest or isinstance(rest[0], bool | np.bool_) or not ends[0] <= rest[0] <= ends[1]:
+            raise CertimdpError(
+                "Make each known row (next_state, probability, reward, duration), with a duration "
+                "within duration_range."
+            )
+        return float(rest.pop(0))
 
     def _number(self, label: Hashable, ended: bool = False) -> int:
         if not ended and (label is not None or None in self.space.states):

@@ -164,8 +164,6 @@ class MDP:
 
     def simulator(self, **declarations: Any) -> "_seam.Simulator":
         """A simulator that draws multinomial counts, so that 1e12 calls cost no more than 10."""
-        if self.durations is not None:
-            raise CertimdpError("This simulator would lose the model's durations. Use solve.")
         return _seam.simulator_of(self, **declarations)
 
     @property
@@ -196,6 +194,12 @@ class MDP:
         """The least and the greatest reward."""
         rewards = self.rewards if self.outcomes.rewards is None else self.outcomes.rewards
         return float(rewards.min()), float(rewards.max())
+
+    @property
+    def duration_range(self) -> tuple[float, float] | None:
+        """The shortest and the longest duration, if there are any."""
+        own = self.outcomes.durations
+        return None if own is None else (float(own.min()), float(own.max()))
 
     @cached_property
     def transitions(self) -> "csr_array":

@@ -53,6 +53,7 @@ class Problem:
     `notes` say how a log was read. `costs` says that the rewards were read as costs, and so may
     not be maximised. `labels` has the numbers of the states in each set that a criterion may name.
     Unless it is `rewarded`, no reward was given, and 0 stands in for each.
+    With a `duration_range`, every outcome also says how long it took.
     With a `rule`, only the distribution of a shock is unknown, and a sample is a draw of it.
     """
 
@@ -65,6 +66,7 @@ class Problem:
     costs: bool = False
     rule: Rule | None = None
     labels: Mapping[str, Ints] = field(default_factory=dict)
+    duration_range: tuple[float, float] | None = None
     rewarded: bool = True
 
     @property

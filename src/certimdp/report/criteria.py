@@ -25,12 +25,12 @@ STATES_NAMED = 5
 
 @dataclass(frozen=True)
 class Setting:
-    """What the words need to know of a problem or a model. `timed` says that it has durations."""
+    """What the words need to know of a problem or a model."""
 
     space: Space
     reward_range: tuple[float, float]
     episodic: bool
-    timed: bool = False
+    duration_range: tuple[float, float] | None = None
 
     @property
     def step_range(self) -> tuple[float, float]:
@@ -85,9 +85,17 @@ def _discounted(criterion: Discounted, setting: Setting) -> Words:
 
 
 def _average(criterion: Average, setting: Setting) -> Words:
-    heading = f"average {payoff(criterion)} per {'unit of time' if setting.timed else 'step'}"
-    limits = (-inf, inf) if setting.timed else setting.step_range
-    return Words("gain", heading, f"the expected {heading}", limits, _paying(criterion, setting))
+    heading = (
+        f"average {payoff(criterion)} per {'unit of time' if setting.duration_range else 'step'}"
+    )
+    (low, high), (paid, ends) = setting.step_range, _paying(criterion, setting)
+    if not setting.duration_range:
+        return Words("gain", heading, f"the expected {heading}", (low, high), (paid, ends))
+    shortest, longest = setting.duration_range
+    low = low / longest if low >= 0 else low / shortest if shortest else -inf
+    high = high / longest if high <= 0 else high / shortest if shortest else inf
+    takes = f"Every step takes between {exact(shortest)} and {exact(longest)} units of time."
+    return Words("gain", heading, f"the expected {heading}", (low, high), (paid, takes, ends))
 
 
 def _horizon(criterion: FiniteHorizon, setting: Setting) -> Words:

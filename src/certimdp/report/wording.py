@@ -24,7 +24,7 @@ NEARLY = 1 - 1e-9  # Of a range, the part that is as good as all of it.
 def words(result: "Result") -> Words:
     """How to speak of the result's criterion."""
     problem = result.samples.problem
-    setting = Setting(problem.space, problem.reward_range, problem.episodic)
+    setting = Setting(problem.space, problem.reward_range, problem.episodic, problem.duration_range)
     return words_of(result.criterion, setting)
 
 

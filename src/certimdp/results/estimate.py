@@ -10,7 +10,9 @@ from certimdp.certificate.classes.proof import ClassesProof
 from certimdp.certificate.form import Form
 from certimdp.certificate.horizon.proof import HorizonProof
 from certimdp.certificate.horizon.schedules import values_of
+from certimdp.certificate.objectives.rate import best_rate
 from certimdp.certificate.proof import Proof
+from certimdp.certificate.rate.proof import RateProof
 from certimdp.certificate.shocks.proof import ShockProof
 from certimdp.certificate.stationary import StationaryProof
 from certimdp.methods.method import Task
@@ -83,6 +85,18 @@ def _classes(proof: ClassesProof, rng: np.random.Generator) -> Floats:
     rows, tolerance = Rows.of_matrix(matrix, form.offsets), max(form.tolerance, 1e-6)
     own = solve_average(rows.chain(pairs), rewards[pairs], tolerance)
     return solve_average(rows, rewards, tolerance).values - own.values
+
+
+@drawn_losses.register
+def _rate(proof: RateProof, rng: np.random.Generator) -> Floats:
+    """The rewards are net of the best rate, so they carry the noise of the durations."""
+    form, pairs, times = proof.form, proof.policy.pairs, proof.form.seen.durations
+    (matrix, rewards), singles = _drawn_model(form, rng), np.arange(len(pairs) + 1)
+    best = best_rate(matrix, rewards, times, form.offsets, form.tolerance, proof.policy.values)
+    own = best_rate(
+        matrix[pairs], rewards[pairs], times[pairs], singles, form.tolerance, best.values
+    )
+    return np.full(len(pairs), (best.gain - own.gain) * (best.pairs != pairs).any())
 
 
 def _drawn_model(form: Form, rng: np.random.Generator) -> tuple[sparse.csr_array, Floats]:

@@ -35,11 +35,18 @@ def group_by_pair(pairs: Ints, successors: Ints, rewards: Floats) -> tuple[Ints,
 
 @kernel()
 def count_runs(
-    pairs: Ints, sizes: Ints, successors: Ints, rewards: Floats, last: int, max_extra: int
+    pairs: Ints,
+    sizes: Ints,
+    successors: Ints,
+    rewards: Floats,
+    durations: Floats | None,
+    last: int,
+    max_extra: int,
 ) -> tuple[Any, ...]:
     """The fields of a tally, unsorted, from `sizes[k]` outcomes in a row at each `pairs[k]`.
 
-    Successors lie from 0 to `last`, which bounds the cells that a run can fill.
+    Successors lie from 0 to `last`, which bounds the cells that a run can fill. Whatever concerns
+    `durations` is compiled away if that is None.
     """
     most, room, left, stray = last + 2 + max_extra, 0, min(len(successors), len(rewards)), False
     for size in sizes:
@@ -47,19 +54,23 @@ def count_runs(
         stray |= (size < 0) | (left < 0)
     for i in range(len(successors)):
         stray |= (successors[i] < 0) | (successors[i] > last)
+    if durations is not None:
+        stray |= len(durations) != len(successors)
     if stray or len(pairs) != len(sizes):
         raise IndexError("A run's size or a successor's number is out of range.")
     owners, goals = np.empty(room, np.int64), np.empty(room, np.int64)
     counts, pooled = np.zeros(room, np.int64), np.empty(room, np.bool_)
     means, scatter = np.zeros(room), np.zeros(room)
+    times = np.zeros((0 if durations is None else room, 3))
     start = cells = 0
     for k in range(len(pairs)):
         run, free = slice(start, start + sizes[k]), slice(cells, cells + min(sizes[k], most))
         columns = successors[run], rewards[run], goals[free], means[free], counts[free]
-        found = _count_distinct(*columns, max_extra)
+        taken = None if durations is None else durations[run]
+        found = _count_distinct(*columns, taken, times[free], max_extra)
         pooled[free] = found < 0
         if found < 0:
-            found = _pool(*columns, scatter[free])
+            found = _pool(*columns, scatter[free], taken, times[free])
         owners[free] = pairs[k]
         start, cells = start + sizes[k], cells + found
     return (
@@ -69,6 +80,7 @@ def count_runs(
         counts[:cells].copy(),
         scatter[:cells].copy(),
         pooled[:cells].copy(),
+        times[:cells] + 0.0,
     )
 
 
@@ -91,7 +103,14 @@ def _successor_slot(table: Ints, shift: Any, goals: Ints, successor: int) -> Any
 
 @kernel()
 def _count_distinct(
-    successors: Ints, rewards: Floats, goals: Ints, values: Floats, counts: Ints, max_extra: int
+    successors: Ints,
+    rewards: Floats,
+    goals: Ints,
+    values: Floats,
+    counts: Ints,
+    durations: Floats | None,
+    times: Floats,
+    max_extra: int,
 ) -> int:
     """Fill in a cell per distinct outcome and return their number, or -1 if there are too many."""
     (table, shift), (by_successor, _) = _table(len(goals)), _table(len(goals))
@@ -100,12 +119,17 @@ def _count_distinct(
     for i in range(len(successors)):
         successor, reward = successors[i], rewards[i] + 0.0
         key = bits[i] << _ONE  # Without the sign, so that -0.0 meets 0.0.
+        if durations is not None:
+            key ^= (np.float64(durations[i]).view(np.uint64) << _ONE) * _GOLDEN
         slot = (
             ((key ^ (key >> np.uint64(32))) * _GOLDEN + np.uint64(successor)) * _GOLDEN
         ) >> shift
         while table[slot]:
             cell = table[slot] - _ONE
-            if goals[cell] == successor and values[cell] == reward:
+            same = goals[cell] == successor and values[cell] == reward
+            if durations is not None:
+                same &= times[cell, 0] == durations[i]
+            if same:
                 counts[cell] += 1
                 break
             slot = (slot + _ONE) & mask
@@ -116,6 +140,8 @@ def _count_distinct(
                 reward,
                 1,
             )
+            if durations is not None:
+                times[found, 0] = durations[i]
             found += 1
             slot = _successor_slot(by_successor, shift, goals, successor)
             extra += by_successor[slot] > 0
@@ -127,7 +153,14 @@ def _count_distinct(
 
 @kernel()
 def _pool(
-    successors: Ints, rewards: Floats, goals: Ints, means: Floats, counts: Ints, scatter: Floats
+    successors: Ints,
+    rewards: Floats,
+    goals: Ints,
+    means: Floats,
+    counts: Ints,
+    scatter: Floats,
+    durations: Floats | None,
+    times: Floats,
 ) -> int:
     """Fill in a cell per successor and return their number.
 
@@ -150,6 +183,19 @@ def _pool(
         means[k] += sums[k] / counts[k]
     for i in range(len(successors)):
         scatter[cell_of[i]] += (rewards[i] - means[cell_of[i]]) ** 2
+    if durations is not None:
+        sums[:] = 0
+        for i in range(len(successors)):
+            times[cell_of[i], 0] = durations[i]
+        for i in range(len(successors)):
+            sums[cell_of[i]] += durations[i] - times[cell_of[i], 0]
+        for k in range(found):
+            times[k, 0] += sums[k] / counts[k]
+        for i in range(len(successors)):
+            cell = cell_of[i]
+            late = durations[i] - times[cell, 0]
+            times[cell, 1] += late * late
+            times[cell, 2] += late * (rewards[i] - means[cell])
     return found
 
 

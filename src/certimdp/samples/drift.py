@@ -24,14 +24,18 @@ def refuse_drift(problem: Problem, first: Tally, second: Tally) -> None:
 
 
 def find_drift(problem: Problem, first: Tally, second: Tally) -> str | None:
-    """The evidence, if any, that a pair's mean reward or its chance of a successor differs."""
+    """The evidence, if any, that a pair's mean reward, mean duration or next state differs."""
     space, (low, high) = problem.space, problem.reward_range
     rule = problem.rule
     width = first_value(space) + len(rule.values) + 1 if rule else space.end + 2  # And the reward.
+    timed = problem.duration_range is not None
+    width += timed
     possible = rule.n_keys * (len(rule.values) + 1) if rule else space.n_pairs * width
     needed = log(possible / FALSE_ALARMS)
     keys = [
-        np.append(cells.pairs * width + cells.successors, cells.pairs * width + width - 1)
+        np.concatenate(
+            [cells.pairs * width + k for k in (cells.successors, *range(width - 1 - timed, width))]
+        )
         for cells in (first, second)
     ]
     tests = np.union1d(*keys)
@@ -41,6 +45,8 @@ def find_drift(problem: Problem, first: Tally, second: Tally) -> str | None:
         if rule:
             scaled = (cells.successors - first_value(space)) / len(rule.values)
         weights = np.append(cells.counts, cells.counts * scaled)
+        if problem.duration_range and cells.durations is not None:
+            weights = np.append(weights, cells.counts * cells.durations / problem.duration_range[1])
         sizes[i] = np.bincount(cells.pairs, cells.counts, space.n_pairs)[tests // width]
         hits[i] = np.bincount(tests.searchsorted(keys[i]), weights, len(tests)).clip(0, sizes[i])
     (a, c), (b, d) = hits, sizes - hits
@@ -61,6 +67,8 @@ def find_drift(problem: Problem, first: Tally, second: Tally) -> str | None:
                     what = f"chance of {rule.values[value]!r}"
             elif successor < space.end:
                 what = f"chance of the next state {space.states[successor]!r}"
+            elif problem.duration_range and successor == width - 1:
+                what, means = "mean duration", problem.duration_range[1] * means
             elif successor > space.end:
                 what, means = "mean reward", low + (high - low) * means
             return (

@@ -1,5 +1,6 @@
 """Counts that contradict a problem's `Limits`, though each outcome alone is possible."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -27,7 +28,7 @@ def refuse_excess(problem: Problem, cells: Tally, landings: Tally) -> None:
         return
     space, (pairs, successors, counts) = problem.space, successors_seen(cells)
     for each in cells, replace(landings, successors=space.end + 1 + landings.successors):
-        varies = (np.diff(each.pairs, append=-1) == 0) | (each.scatter > 0)
+        varies = (np.diff(each.pairs, append=-1) == 0) | each.pooled
         for pair in each.pairs[varies & limits.deterministic[each.pairs]][:1]:
             own = np.flatnonzero(each.pairs == pair)[:2]
             outcomes = [(int(each.successors[k]), float(each.rewards[k])) for k in own]
@@ -53,11 +54,13 @@ def refuse_excess(problem: Problem, cells: Tally, landings: Tally) -> None:
 
 
 def not_deterministic(
-    problem: Problem, pair: int, outcomes: list[tuple[int, float]]
+    problem: Problem, pair: int, outcomes: Sequence[tuple[float, ...]]
 ) -> Contradiction:
     """The refusal of two outcomes, each a successor and a reward, or of one pooled cell."""
-    seen = " and ".join(f"{_goal(problem, goal)} with reward {paid!r}" for goal, paid in outcomes)
+    seen = " and ".join(f"{_goal(problem, int(o[0]))} with reward {o[1]!r}" for o in outcomes)
     what = f"both {seen} can follow" if len(outcomes) > 1 else "the reward varies"
+    if problem.duration_range and len({outcome[:2] for outcome in outcomes}) == 1:
+        what = "the reward or the duration varies"
     return Contradiction(
         f"At {problem.space.describe(pair)}, {what}, so the step is not deterministic. Leave "
         "deterministic out there. If only the reward is random, declare max_successors=1."

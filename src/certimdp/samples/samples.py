@@ -9,6 +9,7 @@ import numpy as np
 
 from certimdp.model.arrays import Ints, indptr_of, row_sums, rows_of
 from certimdp.model.contradictions import checked_rewards
+from certimdp.model.durations import checked_durations
 from certimdp.model.errors import CertimdpError
 from certimdp.model.mdp import MDP
 from certimdp.model.problem import Problem
@@ -182,6 +183,7 @@ class Samples:
             if owed:
                 owed = Owed(owed.key, replace(owed.batches, pairs=pairs[owed.batches.pairs]))
         rewards = checked_rewards(problem, cells.pairs, cells.successors, cells.rewards)
+        checked_durations(problem, cells.pairs, cells.durations)
         _check_pooled(self.problem, problem, cells.select(cells.pooled))
         tally = Tally.merge([replace(cells, rewards=rewards)])
         rewards = checked_rewards(
@@ -195,7 +197,7 @@ class Samples:
     def model(self) -> MDP:
         """The empirical model, with the pairs known exactly as they were declared.
 
-        A pair never seen stays where it is, with the middle of its reward range.
+        A pair never seen stays where it is, with the middle of its ranges.
         """
         space, cells, knowledge = self.space, self.tally, self.problem.knowledge
         if rule := self.problem.rule:
@@ -213,17 +215,24 @@ class Samples:
             goals = rows.successors
             if rows.landings is not None:
                 goals = np.where(rows.landings < 0, goals, space.landed(rows.landings))
-            parts.append((owners, goals, rows.probabilities, rewards))
+            parts.append((owners, goals, rows.probabilities, rewards, rows.durations))
             cells = cells.select(~exact[cells.pairs])
         shares = cells.counts / self.counts[cells.pairs]
-        parts.append((cells.pairs, cells.successors, shares, cells.rewards))
+        parts.append((cells.pairs, cells.successors, shares, cells.rewards, cells.durations))
         unseen = np.flatnonzero((self.counts == 0) & ~exact)
-        parts.append((unseen, space.state_of[unseen], np.ones(len(unseen)), middle[unseen]))
-        pairs, goals, chances, rewards = map(np.concatenate, zip(*parts, strict=True))
+        ones, timed = np.ones(len(unseen)), self.problem.duration_range
+        parts.append(
+            (unseen, space.state_of[unseen], ones, middle[unseen], ones * np.mean(timed or 0))
+        )
+        *columns, times = zip(*parts, strict=True)
+        durations = np.concatenate([own for own in times if own is not None]) if timed else None
+        pairs, goals, chances, rewards = map(np.concatenate, columns)
         landings = np.where(
             (goals > space.end) & (goals < space.nowhere), goals - space.end - 1, -1
         )
-        mdp = MDP.from_entries(space, pairs, goals.clip(0, space.end), chances, rewards, landings)
+        mdp = MDP.from_entries(
+            space, pairs, goals.clip(0, space.end), chances, rewards, landings, durations
+        )
         return replace(mdp, costs=self.problem.costs)
 
     def __repr__(self) -> str:
@@ -248,7 +257,11 @@ def _content(space: Space, cells: Tally) -> int:
         states[space.state_of[cells.pairs]],
         actions[space.action_ids[cells.pairs]],
         states[cells.successors],
-        cells.rewards.view(np.int64) >> np.where(cells.pooled, 20, 0),  # A mean's last bits vary.
+        *(
+            values.view(np.int64) >> np.where(cells.pooled, 20, 0)  # A mean's last bits vary.
+            for values in (cells.rewards, cells.durations)
+            if values is not None
+        ),
         cells.counts,
     ):
         mixed = (mixed + column.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
@@ -258,12 +271,14 @@ def _content(space: Space, cells: Tally) -> int:
 
 def _check_pooled(old: Problem, new: Problem, cells: Tally) -> None:
     """Pooled cells hide their extreme rewards, but a spread too wide for the range still shows."""
-    low, high = new.reward_range
-    if low <= old.reward_range[0] and old.reward_range[1] <= high:
-        return
-    widest = (cells.rewards - low) * (high - cells.rewards) * cells.counts
-    if (wrong := cells.scatter > widest * (1 + 1e-9)).any():
-        raise CertimdpError(
-            f"At {new.space.describe(cells.pairs[wrong][0])}, the samples hold rewards outside "
-            f"the reward range ({low:g}, {high:g}). Widen reward_range."
-        )
+    moments = {"reward": (cells.rewards, cells.scatter)}
+    if cells.times is not None and new.duration_range:
+        moments["duration"] = cells.times[:, 0], cells.times[:, 1]
+    for name, (means, scatter) in moments.items():
+        (least, most), (low, high) = (getattr(each, f"{name}_range") for each in (old, new))
+        wrong = scatter > (means - low) * (high - means) * cells.counts * (1 + 1e-9)
+        if wrong.any() and not low <= least <= most <= high:
+            raise CertimdpError(
+                f"At {new.space.describe(cells.pairs[wrong][0])}, the samples hold {name}s outside "
+                f"the {name} range ({low:g}, {high:g}). Widen {name}_range."
+            )

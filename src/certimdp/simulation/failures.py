@@ -39,14 +39,18 @@ def in_words(error: Exception) -> str:
 
 
 def misshapen(problem: Problem, pair: int, outcome: Any) -> SimulatorError:
-    shape = "next_state, reward, terminated" if problem.episodic else "next_state, reward"
+    timed = problem.duration_range is not None
+    shape = "next_state, reward" + ", duration" * timed + ", terminated" * problem.episodic
     hint = ""
     if not problem.rewarded:
         shape, hint = shape.replace(", reward", ""), NO_REWARDS
-    elif isinstance(outcome, tuple) and len(outcome) == 3 and not problem.episodic:
+    elif isinstance(outcome, tuple) and len(outcome) == 3 and not (problem.episodic or timed):
         third = np.asarray(outcome[2], object).ravel().tolist()
         if any(isinstance(value, float) for value in third) or not_flags(third).any():
-            hint = " Leave out the third value, which is not a flag for the end of an episode."
+            hint = (
+                " Leave out the third value, which is not a flag for the end of an episode. If it "
+                "is the time that the step took, pass duration_range=(shortest, longest)."
+            )
         else:
             hint = " If the third value says whether the episode has ended, pass episodic=True."
     return complaint(problem, pair, f"returned {outcome!r:.200}. It must return ({shape}).{hint}")
@@ -62,7 +66,7 @@ def not_a_flag(problem: Problem, pair: int, value: Any) -> SimulatorError:
     return complaint(
         problem,
         pair,
-        f"returned {value!r:.200} for terminated, which must be True, False, 0 or 1. The third "
+        f"returned {value!r:.200} for terminated, which must be True, False, 0 or 1. The last "
         "value only says whether the episode has ended.",
     )
 

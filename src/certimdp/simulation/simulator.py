@@ -27,6 +27,8 @@ class Simulator:
             are no rewards, which only `Reachability` allows: `step` returns the next state
             alone or, if episodic, `(next_state, terminated)`.
         episodic: `step` returns `(next_state, reward, terminated)`.
+        duration_range: `(shortest, longest)`. `step` returns `(next_state, reward, duration)`, and
+            then any `terminated`. `Average` is per unit of time.
         batch: `step(state, action, size, rng)` returns arrays of `size` outcomes.
         batch_size: The calls in one batch, which is the least that a worker takes on and that a
             checkpoint keeps. By default it grows with the run.

@@ -43,7 +43,8 @@ RECORDS: Schema = {
     "Spans": (Spans, "episodes first last"),
     "Problem": (
         Problem,
-        "space reward_range episodic knowledge listed notes costs rule labels rewarded",
+        "space reward_range duration_range episodic "
+        "knowledge listed notes costs rule labels rewarded",
     ),
     "Rule": (Rule, "values keys key_of successors rewards terminated"),
     "Space": (Space, "states actions offsets action_ids"),
@@ -51,14 +52,14 @@ RECORDS: Schema = {
     "Limits": (Limits, "min_probability max_successors deterministic"),
     "Support": (Support, "indptr successors low high"),
     "Outcomes": (Outcomes, "indptr successors probabilities rewards durations landings"),
-    "Tally": (Tally, "pairs successors rewards counts scatter pooled"),
+    "Tally": (Tally, "pairs successors rewards counts scatter pooled times"),
     "Owed": (Owed, "key batches"),
     "Batches": (Batches, "indptr pairs sizes names"),
     "Certificate": (
         Certificate,
         "pairs loss_bound value_bounds doubt cut_off witness proof best_bounds schedule",
     ),
-    "Witness": (Witness, "split upper lower policy_upper errors regret gates gains"),
+    "Witness": (Witness, "split upper lower policy_upper errors regret gates reference gains"),
     "MovingWitness": (MovingWitness, "keys directions upper lower policy_upper"),
     "Task": (Task, "criterion epsilon delta budget start seed precision"),
     "Round": (Round, "calls loss_bound forecast width"),

@@ -71,7 +71,7 @@ class Deviations:
         """The most that each pair's advantage can be if the values are exact, and its slope."""
         policy = self.sensitivity
         maxima = self.balls.maxima(policy.values, policy.form.gamma)
-        return maxima.returns - policy.values[policy.form.state_of] - policy.gain, maxima.slopes
+        return maxima.returns - policy.values[policy.form.state_of] - policy.charges, maxima.slopes
 
     def noise(self, errors: Errors) -> Noise:
         """The set that holds the noise, if `errors` holds."""
@@ -82,7 +82,13 @@ class Deviations:
         # The tangent at `seen.radius` lies above the deviation, which is concave in the radius.
         root = gamma * np.sqrt(2 * seen.radius) * spread
         linear = gamma * seen.radius * _headroom(seen, sizes)
-        rises, slopes = self._tangents
+        return self._lined(cap, root, linear, *self._tangents)
+
+    def _lined(
+        self, cap: Floats, root: Floats, linear: Floats, rises: Floats, slopes: Floats
+    ) -> Noise:
+        """From deviations at an equal share of nats, by how they grow with the radius."""
+        pairs = self.sensitivity.pairs
         per_nat = (slopes + root / 2 + linear) / (betting_cost(self.calls[pairs]) + self._share)
         return Noise(cap, rises + root + linear - per_nat * self._share, per_nat, self.budget)
 
@@ -169,7 +175,9 @@ class Deviations:
     def _caps(self) -> Floats:
         policy = self.sensitivity
         fall = self._own.negated().maxima(-policy.values, policy.form.gamma).returns
-        sides = np.stack((self.rises[0][policy.pairs], fall + policy.values + policy.gain))
+        sides = np.stack(
+            (self.rises[0][policy.pairs], fall + policy.values + policy.charges[policy.pairs])
+        )
         return np.maximum(sides, 0) + self._margin
 
     @cached_property

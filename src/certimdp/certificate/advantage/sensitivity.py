@@ -50,7 +50,7 @@ class Sensitivity:
         own = seen.select(pairs)
         chain = np.bincount(own.rows * size + own.successors, own.centre, size * size)
         system = np.eye(size) - gamma * chain.reshape(size, size)
-        system[:, 0] = 1
+        system[:, 0] = own.durations
         try:
             response = np.linalg.inv(system)
         except np.linalg.LinAlgError:
@@ -67,15 +67,22 @@ class Sensitivity:
 
         rewards = own.mean(own.rewards)
         values, gain = response @ rewards, float(drift @ rewards)
-        advantages = seen.moments(values, gamma)[0] - values[form.state_of] - gain
+        advantages = seen.moments(values, gamma)[0] - values[form.state_of] - gain * seen.durations
         coupling, spread = np.zeros((2, len(advantages), size))
         rows = seen.indptr, seen.successors, seen.centre, form.state_of
         pair_responses(*rows, gamma, response, drift, coupling, spread)
+        if seen.times is not None:
+            coupling += np.outer(1 - seen.durations, drift)
         return cls(form, pairs, values, gain, advantages, response, drift, coupling, spread, error)
 
     def blur(self, sizes: Floats, noise: Floats) -> float:
         """A margin for the inverse's error, from bounds on the values' errors and on the noise."""
         return 16 * self.inexactness * float(sizes.max() + np.abs(self.drift) @ noise)
+
+    @cached_property
+    def charges(self) -> Floats:
+        """What the gain takes from each pair's return."""
+        return self.gain * self.form.seen.durations
 
     @cached_property
     def own_spread(self) -> Floats:

@@ -70,7 +70,8 @@ class Balls:
     """Pair `i` has the ball {q : KL(centre || q) <= radius[i]} over its cells and its reach.
 
     A radius of 0 is a known pair, and an infinite one an unknown pair. Beyond what the cells say,
-    the mean reward may be up to `above` higher or `below` lower.
+    the mean reward may be up to `above` higher or `below` lower. Where steps take time, `times`
+    has a row for each pair: the least, the estimated and the greatest mean duration in its ball.
     """
 
     indptr: Ints
@@ -81,6 +82,7 @@ class Balls:
     reach: Reach
     above: Floats
     below: Floats
+    times: Floats | None = None
 
     @classmethod
     def sure(cls, successors: Ints, rewards: Floats) -> Self:
@@ -99,6 +101,16 @@ class Balls:
     def longest(self) -> int:
         """The most cells that a pair has."""
         return int(np.diff(self.indptr).max())
+
+    @property
+    def durations(self) -> Floats:
+        """Each pair's estimated mean duration, which is 1 where steps are all that count."""
+        return np.ones(len(self.radius)) if self.times is None else self.times[:, 1]
+
+    @property
+    def shortest(self) -> Floats:
+        """Likewise, the least in each ball."""
+        return self.durations if self.times is None else self.times[:, 0]
 
     def rounding(self, values: Floats) -> float:
         """A margin for the floating-point error of one sweep over `values`."""
@@ -158,11 +170,12 @@ class Balls:
             Reach(starts, reach.successors[entries], reach.low[entries], reach.high[entries]),
             self.above[pairs],
             self.below[pairs],
+            None if self.times is None else self.times[pairs],
         )
 
     def joined(self, other: Self) -> Self:
-        """These pairs, and after them the other's."""
-        return _joined(self, other, reach=_joined(self.reach, other.reach))
+        """These pairs, and after them the other's. Neither may have `times`."""
+        return _joined(self, other, reach=_joined(self.reach, other.reach), times=None)
 
     def replacing(self, pairs: Ints, other: Self) -> Self:
         """These balls, with the other's, in order, at the given pairs."""
@@ -173,8 +186,12 @@ class Balls:
         if not pairs.any():
             return self
         cells, entries = pairs[self.rows], np.repeat(pairs, np.diff(self.reach.indptr))
+        times = self.times
+        if times is not None and other.times is not None:
+            times = np.where(pairs[:, None], other.times, times)
         return replace(
             self,
+            times=times,
             rewards=np.where(cells, other.rewards, self.rewards),
             centre=np.where(cells, other.centre, self.centre),
             radius=np.where(pairs, other.radius, self.radius),

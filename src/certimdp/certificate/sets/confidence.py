@@ -44,12 +44,18 @@ class Confidence:
 
     @classmethod
     def of(
-        cls, form: Form, delta: float, values: Floats, upper_balls: bool = True, steps: int = 1
+        cls,
+        form: Form,
+        delta: float,
+        values: Floats,
+        upper_balls: bool = True,
+        steps: int = 1,
+        views: Bools | None = None,
     ) -> Self:
         """The sets at level delta. Where a pair has two views, it gets the tighter at `values`.
 
         Without `upper_balls`, the true balls serve as those too, and get their share of delta,
-        of which none goes to known pairs.
+        of which none goes to known pairs. `views` fixes `split`.
         The optimal values differ between `steps`, so an upper ball has an event for each.
         """
         seen, split = form.seen, form.pooled
@@ -65,9 +71,13 @@ class Confidence:
         if split.any() or not leads.all():
             apart = _rewards_apart(form, math.log(per_pair / REWARD_SIDE))
             upper_apart = _one_function(form, apart, math.log(per_state / SUCCESSORS_ONE))
+            if seen.times is not None:  # The true ball holds the mean duration too (Lemma R1).
+                apart = _rewards_apart(
+                    form, math.log(per_pair / REWARD_SIDE) + np.log1p(form.calls)
+                )
             true_apart = _over_successors(form, apart, leads, math.log(per_pair / SUCCESSORS_ALL))
             tighter = _width(true_apart, values, form.gamma) < _width(true, values, form.gamma)
-            split = split | tighter & ~form.known & ~form.unseen
+            split = split | tighter & ~form.known if views is None else views & ~form.unseen
             true, upper = true.unless(split, true_apart), upper.unless(form.pooled, upper_apart)
         upper = upper.unless(~split & (true.radius < upper.radius), true) if upper_balls else true
         sampled = np.count_nonzero(np.add.reduceat(~form.known, form.offsets[:-1]))
@@ -110,7 +120,7 @@ def _over_successors(form: Form, balls: Balls, leads: Bools, nats: float) -> Bal
     return _around(form, balls, (centre / counts)[group] * cells, radius)
 
 
-def _rewards_apart(form: Form, nats: float) -> Balls:
+def _rewards_apart(form: Form, nats: float | Floats) -> Balls:
     """The seen balls, with each pair's rewards replaced by an interval for their mean."""
     seen = form.seen
     means, variances = seen.moments(np.zeros(form.n_states), 0)

@@ -19,7 +19,7 @@ def betting_cost(calls: Ints | Floats) -> Floats:
     return 0.5 * np.log(np.pi * (calls + 1.0))
 
 
-def one_function_radius(calls: Ints, nats: float) -> Floats:
+def one_function_radius(calls: Ints, nats: float | Floats) -> Floats:
     """The radius around the frequencies that covers the mean of one function fixed in advance."""
     with np.errstate(divide="ignore"):
         return (nats + betting_cost(calls)) / calls

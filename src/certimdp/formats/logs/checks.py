@@ -62,6 +62,8 @@ def check_markov(
         "next state": own(lambda row: state_ranks.take(successors[row], mode="clip"), goes_on),
         "reward": own(rewards.__getitem__, goes_on),
     }
+    if "duration" in log:
+        outcomes["duration"] = own(log.numbers("duration", needed=False).__getitem__, goes_on)
     if rows.terminated.any():
         outcomes["terminated flag"] = own(rows.terminated.__getitem__, rows.acted)
         outcomes["final reward"] = own(rewards.__getitem__, rows.terminated)
@@ -76,7 +78,7 @@ def check_markov(
     elif previous is not None and (rows.terminated | rows.truncated).any():
         before[START] = own(lambda row: previous(row) < 0, rows.acted)
     acted = (pairs if rows.acted.all() else np.where(rows.acted, pairs, -1))[in_time]
-    share = len(outcomes) * (len(before) + 1) / TESTS
+    share = min(len(outcomes) * (len(before) + 1) / TESTS, 1)
     unordered = order.key is None and "next_state" in log  # It may be read either way up.
     rate = (FALSE_ALARMS - FALSE_COPIES) * share / (1 + unordered)
     if found := find_dependence(acted, outcomes, before, false_alarms=rate):

@@ -23,6 +23,7 @@ from certimdp.formats.tables.table import Source, Table, read_table
 from certimdp.model.arrays import Bools, Ints
 from certimdp.model.contradictions import Contradiction, checked_rewards
 from certimdp.model.declarations import Declarations, declare
+from certimdp.model.durations import UNDECLARED, checked_durations
 from certimdp.model.errors import CertimdpError
 from certimdp.model.mdp import MDP
 from certimdp.model.problem import Problem
@@ -31,7 +32,16 @@ from certimdp.samples.samples import Samples
 from certimdp.samples.tally import Tally
 
 REQUIRED = ("state", "action", "reward")
-OPTIONAL = ("next_state", "terminated", "truncated", "done", "episode", "step", *TIME_ROLES)
+OPTIONAL = (
+    "next_state",
+    "terminated",
+    "truncated",
+    "done",
+    "episode",
+    "step",
+    "duration",
+    *TIME_ROLES,
+)
 WEIGHTS = ("count", "probability")
 MAX_COUNT = 2**53
 BLOCK = 2**20  # The fewest rows that a thread counts at once.
@@ -74,7 +84,8 @@ def read_samples(
         like: A simulator, a model or samples, to take all of the above from.
         separate: Each table holds runs of its own, even if their episode ids or times recur.
         columns, sheet, encoding: As for `read_mdp`.
-        declarations: What else is known, as for a `Simulator`.
+        declarations: What else is known, as for a `Simulator`. A column duration needs its
+            `duration_range`.
     """
     problem = None if like is None else _problem_of(like)
     if problem and (
@@ -108,7 +119,8 @@ def read_samples(
     )
     if problem is None:
         episodic = bool(rows.terminated.any()) if episodic is None else episodic
-        tables = Tables(numbered.space, reward_range is not None, encoding)
+        timed = declarations.get("duration_range") is not None
+        tables = Tables(numbered.space, reward_range is not None, encoding, timed)
         given = tables.read(declarations)
         problem = replace(
             tables.noted(declare(numbered.space, reward_range, episodic, **given)),
@@ -177,18 +189,31 @@ def _count(
     if not len(pairs):
         raise CertimdpError(f"{table.name} has no row whose next state is known.")
     _refuse_model(table, pairs, kept)
+    if "duration" in table and not problem.duration_range:
+        raise CertimdpError(f"{table.name} {UNDECLARED}")
+    if problem.duration_range and "duration" not in table:
+        raise CertimdpError(
+            f"{table.name} must say how long each step took. Add a column `duration`, or "
+            f"{how_to_name('duration')}."
+        )
+    durations = table.numbers("duration", rows.complete)[kept] if "duration" in table else None
     try:
         rewards = checked_rewards(
             problem, pairs, successors, table.numbers("reward", rows.complete)[kept]
         )
+        durations = checked_durations(problem, pairs, durations)
     except Contradiction as error:
         raise table.error(np.arange(len(table))[kept][error.index], str(error)) from None
     if "count" in table:
-        return Tally.of(pairs, successors, rewards, _counts(table, names)[kept])
+        return Tally.of(pairs, successors, rewards, _counts(table, names)[kept], durations)
     size = max(BLOCK, 200 * problem.space.n_pairs)
     blocks = [slice(start, start + size) for start in range(0, len(pairs), size)]
-    tallies = side_by_side(lambda b: Tally.of(pairs[b], successors[b], rewards[b]), blocks)
-    return Tally.merge(tallies)
+
+    def count(block: slice) -> Tally:
+        taken = None if durations is None else durations[block]
+        return Tally.of(pairs[block], successors[block], rewards[block], durations=taken)
+
+    return Tally.merge(side_by_side(count, blocks))
 
 
 def _how_read(whole: Log, order: Order) -> Iterator[str]:

@@ -68,6 +68,11 @@ _UNIT = re.compile(
 _SYMBOL = re.compile(r"\s*\([sa]\W?\)\s*$", re.IGNORECASE)
 _SUFFIXES = dict.fromkeys(["state", "action", "next_state"], _SYMBOL)
 _SUFFIXES |= dict.fromkeys(["reward", "probability"], _UNIT)
+_SUFFIXES["duration"] = re.compile(
+    r"\s*[(\[].*[)\]]\s*$"
+    r"|[ _](?:in[ _])?(?:m?s|(?:sec|second|min|minute|h|hr|hour|day|week)s?)\s*$",
+    re.IGNORECASE,
+)
 _COST = re.compile(r"cost|kosten|expense|penalt|loss")
 _NO_COST = re.compile(r"neg|minus|profit|reward|saving|saved|avoided")
 

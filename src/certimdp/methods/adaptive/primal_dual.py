@@ -35,7 +35,12 @@ def improve(projected: Projected, plan: Allocation | None, loss: float, steps: i
         d = rise + needs.fall
         # An unseen outcome may lead anywhere, so to where d is 0: that flow leaves the rows.
         leak = np.minimum(needs.radius, 1)
-        slack = loss / form.objective.horizon - start @ d + rise[form.state_of] - needs.need
+        slack = (
+            loss / form.objective.horizon * needs.times
+            - start @ d
+            + rise[form.state_of]
+            - needs.need
+        )
         slack += form.gamma * leak * min(d.max(), 0)
         total, lack = calls.sum(), prices @ np.maximum(-slack, 0) + starts @ np.maximum(d, 0)
         barrier = BARRIER * total / (len(prices) + len(starts))

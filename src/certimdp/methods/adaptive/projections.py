@@ -37,6 +37,7 @@ class Needs:
         policy_pressure: From a price on each pair's need, and the flow of starts into each state,
             the worth of one more unit of log calls at each of the policy's pairs, through `shared`.
         fall: How far the floor lies below the estimated values, less its mean.
+        times: The least mean duration of each pair, by which g is multiplied.
     """
 
     need: Floats
@@ -44,6 +45,7 @@ class Needs:
     shared: Floats
     radius: Floats
     policy_pressure: Callable[[Floats, Floats], Floats]
+    times: Floats
     fall: Floats | float = 0.0
 
 
@@ -66,8 +68,12 @@ class ProjectedBalls:
         balls, seen = self.balls, self.form.seen
         # Planned calls can round to just below those made, and a centre must never go negative.
         left = np.minimum(np.maximum(self.form.calls, 1) / calls, 1)
+        times = balls.times
+        if times is not None:
+            times = times[:, 1:2] + (times - times[:, 1:2]) * np.sqrt(left)[:, None]
         return replace(
             balls,
+            times=times,
             centre=(1 - left[seen.rows]) * seen.centre + left[seen.rows] * balls.centre,
             radius=self.nats / calls,
             reach=_closed(balls, (calls >= self.form.closes_at) & ~self.form.unseen),
@@ -111,7 +117,7 @@ class ProjectedBracket:
         best, worst = upper.maxima(policy.values + rise, form.gamma), floor.maxima
         fall = policy.values + floor.values
         need = best.returns - policy.values[form.state_of]
-        need += floor.residual + (1 - form.gamma) * fall.mean()
+        need += floor.residual * upper.shortest + (1 - form.gamma) * fall.mean()
 
         slopes = slopes_of(worst)
 
@@ -119,11 +125,20 @@ class ProjectedBracket:
             chain = true.select(policy.pairs).matrix(worst.weights, worst.top_state, len(rise))
             # Restarts as rare as unseen outcomes keep every closed class of the policy in view.
             gamma = form.gamma * (1 - min(float(np.median(true.radius[policy.pairs])), 0.01))
-            return prices.sum() * visits(chain, starts / starts.sum(), gamma) * slopes
+            flow, weight = visits(chain, starts / starts.sum(), gamma), prices.sum()
+            if true.times is not None:
+                weight = prices @ upper.shortest / (flow @ true.durations[policy.pairs] + 1e-9)
+            return weight * flow * slopes
 
         shared = slopes[form.state_of]
         return Needs(
-            need, slopes_of(best), shared, upper.radius, policy_pressure, fall - fall.mean()
+            need,
+            slopes_of(best),
+            shared,
+            upper.radius,
+            policy_pressure,
+            upper.shortest,
+            fall - fall.mean(),
         )
 
 
@@ -161,7 +176,9 @@ class ProjectedAdvantage:
             return expected.pressure(noise.parts(policy.coupling, prices), prices * second)
 
         need = excess + onward.returns
-        return Needs(need, own + onward.slopes, shared, balls.radius, policy_pressure)
+        return Needs(
+            need, own + onward.slopes, shared, balls.radius, policy_pressure, balls.shortest
+        )
 
 
 Projected = ProjectedBracket | ProjectedAdvantage

@@ -71,6 +71,7 @@ class Bespoke(Method):
 
     def need(self, task: Task, problem: Problem) -> int:
         """The warm-up. Each episode states its own need when it is planned."""
+        claims.require_steps(problem, self)
         claims.discount_of(task, "Bespoke")
         claims.epsilon_of(task, "Bespoke")
         if problem.space.n_states > MAX_STATES:

@@ -52,6 +52,15 @@ def reward_unit(problem: Problem) -> float:
     return (high - low) or 1.0
 
 
+def require_steps(problem: Problem, method: object) -> None:
+    """Refuse durations, of which the method's theory knows nothing."""
+    if problem.duration_range:
+        raise CertimdpError(
+            f"{type(method).__name__} counts steps, and these have durations. Use Adaptive() or "
+            "Uniform()."
+        )
+
+
 def require_served(task: Task, method: str, *criteria: type) -> None:
     """Refuse a task unless it is to bound a loss under one of `criteria`."""
     if task.precision is not None:

@@ -37,6 +37,7 @@ class PerturbedPlanning(Method):
         require_between("scale", self.scale, 0)
 
     def need(self, task: Task, problem: Problem) -> int:
+        claims.require_steps(problem, self)
         return self._sizes(task, problem)[0] * problem.space.n_pairs
 
     def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:

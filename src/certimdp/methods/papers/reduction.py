@@ -47,6 +47,7 @@ class Reduction(Method):
             )
 
     def need(self, task: Task, problem: Problem) -> int:
+        claims.require_steps(problem, self)
         return self.oracle.need(self.discounted(task, problem), problem)
 
     def outlasts_budget(self) -> bool:

@@ -2,8 +2,8 @@
 
 Take a request's outcomes two at a time, and note whether the reward rises or falls within each
 couple. Independent calls rise and fall alike, and independently of any other request. So given how
-often each of two requests rises, the couples where both do are hypergeometric. Next states are
-tested in the same way. Answers that were sorted only ever rise, and raise no alarm.
+often each of two requests rises, the couples where both do are hypergeometric. Next states and
+durations are tested alike. Answers that were sorted only ever rise, and raise no alarm.
 """
 
 from math import log
@@ -16,16 +16,16 @@ from certimdp.model.arrays import Floats, Ints
 from certimdp.model.space import Space
 from certimdp.simulation.checks.generators import UnsoundSimulator
 
-FALSE_ALARM = 1e-12  # Of each comparison. A request takes part in at most 2 * REMEMBERED new ones.
+FALSE_ALARM = 1e-12  # Of each comparison. A request takes part in at most 3 * REMEMBERED new ones.
 REMEMBERED = 16
 SHORTEST, LONGEST = 80, 4096  # Fewer calls could not show enough, and later calls are not read.
 
 
-def slopes(successors: Ints, rewards: Floats) -> Floats:
-    """A row for next states and one for rewards: 1 where a couple rises, and -1 where it falls."""
-    size = min(len(rewards), LONGEST) // 2 * 2
-    found = np.zeros((2, LONGEST // 2))
-    for row, values in zip(found, (successors, rewards), strict=True):
+def slopes(*columns: Ints | Floats) -> Floats:
+    """A row for each part of the outcomes: 1 where a couple rises, and -1 where it falls."""
+    size = min(len(columns[0]), LONGEST) // 2 * 2
+    found = np.zeros((len(columns), LONGEST // 2))
+    for row, values in zip(found, columns, strict=True):
         row[: size // 2] = np.sign(values[1:size:2] - values[:size:2])
     return found
 
@@ -58,13 +58,13 @@ class Answers:
     def __init__(self, latest: tuple[tuple[int, Floats], ...] = ()) -> None:
         self.latest = latest
 
-    def extended(self, space: Space, pairs: Ints, successors: Ints, rewards: Floats) -> "Answers":
+    def extended(self, space: Space, pairs: Ints, *columns: Ints | Floats | None) -> "Answers":
         """With these outcomes, a row for each call, provided that they look independent."""
         latest, sizes = self.latest, np.bincount(pairs)
         order, ends = np.argsort(pairs, kind="stable"), np.cumsum(sizes)
         for pair in np.flatnonzero(sizes >= SHORTEST)[: self.MOST].tolist():
             rows = order[ends[pair] - sizes[pair] : ends[pair]][:LONGEST]
-            new = slopes(successors[rows], rewards[rows])
+            new = slopes(*(column[rows] for column in columns if column is not None))
             if latest:
                 twin = move_together(new, np.array([each for _, each in latest]))
                 if twin is not None:

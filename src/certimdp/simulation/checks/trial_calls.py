@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from certimdp.model.contradictions import checked_rewards
+from certimdp.model.durations import checked_durations
 from certimdp.model.errors import CertimdpError
 from certimdp.simulation.checks.generators import (
     UnsoundSimulator,
@@ -41,7 +42,7 @@ REPEATS = 200
 SAME_SEED, SEED_TRIES = 6, 40  # A seed is fixed if it comes so often in so many calls at a pair.
 MAX_CARRIED = 16
 
-Outcome = tuple[int, float]
+Outcome = tuple[float, ...]  # The successor's number, the reward and any duration.
 
 
 class TrialCalls:
@@ -65,19 +66,21 @@ class TrialCalls:
         """One call, of the simulator or of a copy, on the stream that `key` names."""
         reseed_globals("trial", key)
         self._rng = stream("trial", key)
-        successor, reward = self.call_on(pair, self._rng, copy or self.source)
+        successor, *paid = self.call_on(pair, self._rng, copy or self.source)
         problem = self.source.problem
         if problem.episodic and not problem.rule:  # Saved signatures do not say where it landed.
             successor = min(successor, problem.space.end)
-        return successor, reward
+        return successor, *paid
 
     def call_on(self, pair: int, rng: np.random.Generator, source: StepSource) -> Outcome:
         self.calls += 1
         pairs, start = np.array([pair]), perf_counter()
-        successors, rewards = source.outcomes(pairs, np.array([1]), rng)
+        successors, rewards, durations = source.outcomes(pairs, np.array([1]), rng)
         self.seconds.append(perf_counter() - start)
         checked_rewards(source.problem, pairs, successors, rewards)
-        return int(successors[0]), float(rewards[0])
+        checked_durations(source.problem, pairs, durations)
+        paid = (float(own[0]) for own in (rewards, durations) if own is not None)
+        return int(successors[0]), *paid
 
     def first_pass(
         self, pairs: Sequence[int], generators: dict[str, Any]

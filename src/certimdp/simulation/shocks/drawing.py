@@ -21,7 +21,7 @@ class DrawSource(PlainSource):
 
     def draw(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> Tally:
         last = first_value(self.problem.space) + len(rule_of(self.problem).values)
-        return Tally.of_runs(pairs, sizes, *self.outcomes(pairs, sizes, rng), last)
+        return Tally.of_runs(pairs, sizes, *self.outcomes(pairs, sizes, rng)[:2], last)
 
 
 class ShockSimulator(Simulator):

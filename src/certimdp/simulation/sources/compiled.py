@@ -14,6 +14,7 @@ from certimdp.model.naming.labels import Labels
 from certimdp.model.space import Space
 from certimdp.simulation.failures import raised
 from certimdp.simulation.sources.plain import PlainSource
+from certimdp.simulation.sources.source import Drawn
 from certimdp.simulation.sources.vectorised import BatchSource, as_points
 
 WRONG_PARTS = "the next state has the wrong number of parts"
@@ -35,13 +36,14 @@ class CompiledSource(BatchSource):
     def _loop(self) -> Callable[..., Any]:
         space = self.problem.space
         width = len(space.states[0]) if isinstance(space.states[0], tuple) else 0
-        loop = _compile(self.step, width, self.problem.episodic, self.problem.rewarded)
+        timed = self.problem.duration_range is not None
+        loop = _compile(self.step, width, self.problem.episodic, self.problem.rewarded, timed)
         return partial(loop, held(space.states), held(space.actions))
 
-    def outcomes(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    def outcomes(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> Drawn:
         problem, space, run = self.problem, self.problem.space, np.zeros(1, np.int64)
         try:
-            states, rewards, ended = self._loop(
+            states, rewards, durations, ended = self._loop(
                 space.state_of[pairs], space.action_ids[pairs], sizes, rng, run
             )
         except Exception as error:
@@ -51,11 +53,14 @@ class CompiledSource(BatchSource):
             raise raised(problem, pairs[run[0]], error) from error
         states = states if isinstance(space.states[0], tuple) else states[:, 0]
         ended = ended if problem.episodic else None
-        return self._checked(self._number(states), ended, states, pairs, sizes), rewards
+        successors = self._checked(self._number(states), ended, states, pairs, sizes)
+        return successors, rewards, durations if problem.duration_range else None
 
 
 @lru_cache(maxsize=8)
-def _compile(step: Any, width: int, episodic: bool, rewarded: bool) -> Callable[..., Any]:
+def _compile(
+    step: Any, width: int, episodic: bool, rewarded: bool, timed: bool
+) -> Callable[..., Any]:
     """The loop over `step`. All passes as floats, so that 2.5 is not taken for 2 or True."""
     columns = max(width, 1)
 
@@ -64,11 +69,16 @@ def _compile(step: Any, width: int, episodic: bool, rewarded: bool) -> Callable[
     ) -> Any:
         calls, start = sizes.sum(), 0
         points, rewards = np.empty((calls, columns)), np.zeros(calls)
-        ended = np.empty(calls * episodic)
+        durations, ended = np.empty(calls * timed), np.empty(calls * episodic)
         for k, size in enumerate(sizes):
             run[0], state, action = k, states[state_of[k]], actions[action_of[k]]
             for i in range(np.uint64(start), np.uint64(start + size)):
-                if rewarded:
+                if timed:
+                    if episodic:
+                        successor, rewards[i], durations[i], ended[i] = step(state, action, rng)
+                    else:
+                        successor, rewards[i], durations[i] = step(state, action, rng)
+                elif rewarded:
                     if episodic:
                         successor, rewards[i], ended[i] = step(state, action, rng)
                     else:
@@ -79,7 +89,7 @@ def _compile(step: Any, width: int, episodic: bool, rewarded: bool) -> Callable[
                     successor = step(state, action, rng)
                 store(points, i, successor, width)
             start += size
-        return points, rewards, ended
+        return points, rewards, durations, ended
 
     loop.__module__ = step.__module__  # It is the user's code, and no kernel to be cached.
     return numba.njit(nogil=True)(loop)

@@ -9,6 +9,7 @@ import numpy as np
 from certimdp.model.arrays import Floats, Ints, entries_of, rows_of
 from certimdp.model.contradictions import checked_rewards
 from certimdp.model.declarations import Declarations, declare
+from certimdp.model.durations import checked_durations
 from certimdp.model.mdp import MDP
 from certimdp.model.outcomes import Outcomes
 from certimdp.samples.batches import Batches
@@ -36,6 +37,8 @@ class MultinomialSource(Source):
         digest = blake2b(digest_size=8)
         for column in self.rows.indptr, self.rows.successors, self.rows.probabilities, self.rewards:
             digest.update(np.ascontiguousarray(column, float).data)
+        if self.rows.durations is not None:
+            digest.update(np.ascontiguousarray(self.rows.durations, float).data)
         return digest.hexdigest()
 
     def require_limits(self) -> None:
@@ -62,7 +65,9 @@ class MultinomialSource(Source):
         owners, entries = pairs[rows_of(starts)[seen]], entries[seen]
         successors = self._successors(entries)
         rewards = checked_rewards(self.problem, owners, successors, self.rewards[entries])
-        return Tally.loose(owners, successors, rewards, counts[seen])
+        durations = None if self.rows.durations is None else self.rows.durations[entries]
+        durations = checked_durations(self.problem, owners, durations)
+        return Tally.loose(owners, successors, rewards, counts[seen], durations)
 
     def _successors(self, entries: Ints) -> Ints:
         """Terminations are numbered by where they land."""
@@ -76,7 +81,8 @@ class MultinomialSource(Source):
         space = self.problem.space
         cell = self.draw(np.array([space.pair(state, action)]), np.array([1]), rng)
         ended, number = divmod(int(cell.successors[0]), space.end + 1)
-        outcome = None if number == space.end else space.states[number], float(cell.rewards[0])
+        paid = [float(own[0]) for own in (cell.rewards, cell.durations) if own is not None]
+        outcome = None if number == space.end else space.states[number], *paid
         return (*outcome, bool(ended)) if self.problem.episodic else outcome
 
 
@@ -107,9 +113,11 @@ class _ModelSimulator(Simulator):
 def simulator_of(
     mdp: MDP, reward_range: tuple[float, float] | None = None, **declarations: Unpack[Declarations]
 ) -> Simulator:
-    """A simulator of `mdp`. A learner gets its samples and its reward range, never its table."""
+    """A simulator of `mdp`. A learner gets its samples and its ranges, never its table."""
     limits = mdp.reward_range if reward_range is None else reward_range
     sets = {name: np.fromiter(map(mdp.space.state, own), int) for name, own in mdp.labels.items()}
+    if declarations.get("duration_range") is None:
+        declarations["duration_range"] = mdp.duration_range
     problem = declare(mdp.space, limits, mdp.episodic, **declarations)
     problem = replace(problem, costs=mdp.costs, labels=sets)
     return _ModelSimulator(MultinomialSource(problem, mdp.outcomes, mdp.outcome_rewards))

@@ -20,7 +20,7 @@ from certimdp.simulation.failures import (
     raised,
     unlisted,
 )
-from certimdp.simulation.sources.source import StepSource
+from certimdp.simulation.sources.source import Drawn, StepSource
 
 
 class PlainSource(StepSource):
@@ -30,7 +30,7 @@ class PlainSource(StepSource):
     def _labels(self) -> dict[int, tuple[Any, Any]]:
         return {}
 
-    def outcomes(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    def outcomes(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> Drawn:
         step, labels, returned = self.step, self._labels, []
         for pair, size in zip(pairs.tolist(), sizes.tolist(), strict=True):
             if pair not in labels:
@@ -43,16 +43,18 @@ class PlainSource(StepSource):
         return read_outcomes(self.problem, pairs, sizes, returned)
 
 
-def read_outcomes(
-    problem: Problem, pairs: Ints, sizes: Ints, returned: list[Any]
-) -> tuple[Ints, Floats]:
-    """The successor numbers and the rewards in `sizes[k]` return values at each `pairs[k]`."""
+def read_outcomes(problem: Problem, pairs: Ints, sizes: Ints, returned: list[Any]) -> Drawn:
+    """The outcomes in `sizes[k]` return values at each `pairs[k]`."""
     numbers, end = problem.space.states.positions, problem.space.end
     if rule := problem.rule:
         values = rule.numbers(returned)
         for at in np.flatnonzero(values < 0)[:1].tolist():
             raise complaint(problem, pairs.repeat(sizes)[at], f"gave {rule.unlisted(returned[at])}")
-        return first_value(problem.space) + values, np.zeros(len(values))
+        return first_value(problem.space) + values, np.zeros(len(values)), None
+    durations = None
+    if problem.duration_range:
+        durations = _durations(problem, pairs, sizes, returned)
+        returned = [(outcome[0], outcome[1], *outcome[3:]) for outcome in returned]
     if not problem.rewarded:
         returned = _with_rewards(problem, pairs, sizes, returned)
     try:
@@ -67,7 +69,11 @@ def read_outcomes(
         else:
             found = [numbers[state] for state, _ in returned]
         rewards = [outcome[1] for outcome in returned]
-        return np.frombuffer(array("q", found), np.int64), np.frombuffer(array("d", rewards))
+        return (
+            np.frombuffer(array("q", found), np.int64),
+            np.frombuffer(array("d", rewards)),
+            durations,
+        )
     except (LookupError, TypeError, ValueError, OverflowError):
         for pair, outcome in zip(pairs.repeat(sizes).tolist(), returned, strict=True):
             _check(problem, pair, outcome)
@@ -82,6 +88,18 @@ def _with_rewards(problem: Problem, pairs: Ints, sizes: Ints, returned: list[Any
         if not isinstance(outcome, tuple | list) or len(outcome) != 2:
             raise misshapen(problem, pairs.repeat(sizes)[at], outcome)
     return [(state, 0.0, ended) for state, ended in returned]
+
+
+def _durations(problem: Problem, pairs: Ints, sizes: Ints, returned: list[Any]) -> Floats:
+    found, length = array("d"), 3 + problem.episodic
+    for outcome in returned:
+        try:
+            if len(outcome) != length or isinstance(outcome[2], bool | np.bool_):
+                raise TypeError("there is no duration")
+            found.append(outcome[2])
+        except (LookupError, TypeError, ValueError, OverflowError):
+            raise misshapen(problem, pairs.repeat(sizes)[len(found)], outcome) from None
+    return np.frombuffer(found)
 
 
 def _landed(numbers: Mapping[Any, int], state: Any, end: int) -> int:

@@ -11,12 +11,15 @@ import numpy as np
 
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.contradictions import checked_rewards
+from certimdp.model.durations import checked_durations
 from certimdp.model.problem import Problem
 from certimdp.samples.batches import Batches
 from certimdp.samples.samples import total
 from certimdp.samples.tally import Tally
 from certimdp.simulation.checks.contents import Contents
 from certimdp.simulation.checks.seeding import Ledger
+
+Drawn = tuple[Ints, Floats, Floats | None]
 
 
 @dataclass(eq=False)
@@ -77,8 +80,8 @@ class StepSource(Source):
         return Contents(self.step).generators
 
     @abstractmethod
-    def outcomes(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
-        """The successor number and the reward of every call, in order."""
+    def outcomes(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> Drawn:
+        """The successor number, the reward and any duration of every call, in order."""
 
     def cut(self, request: Ints, counts: Ints) -> Batches:
         calls = total(request)
@@ -87,8 +90,9 @@ class StepSource(Source):
         return Batches.of_calls(request, counts, self.batch_size or size)
 
     def draw(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> Tally:
-        successors, rewards = self.outcomes(pairs, sizes, rng)
+        successors, rewards, durations = self.outcomes(pairs, sizes, rng)
         owners = pairs.repeat(sizes) if len(pairs) > 1 else np.broadcast_to(pairs, len(rewards))
         rewards = checked_rewards(self.problem, owners, successors, rewards)
+        durations = checked_durations(self.problem, owners, durations)
         last = self.problem.space.nowhere if self.problem.episodic else self.problem.space.end
-        return Tally.of_runs(pairs, sizes, successors, rewards, last)
+        return Tally.of_runs(pairs, sizes, successors, rewards, last, durations)

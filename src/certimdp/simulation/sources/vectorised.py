@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from certimdp.model.arrays import Floats, Ints
+from certimdp.model.arrays import Ints
 from certimdp.model.naming.labels import Labels, plain
 from certimdp.model.problem import Problem
 from certimdp.samples.counting import look_up
@@ -19,7 +19,7 @@ from certimdp.simulation.failures import (
     raised,
     unlisted,
 )
-from certimdp.simulation.sources.source import StepSource
+from certimdp.simulation.sources.source import Drawn, StepSource
 
 MAX_GRID = 2**24
 
@@ -33,34 +33,41 @@ class BatchSource(StepSource):
 
     SPLIT, GRAIN, LARGEST = 16, 64, 2**16
 
-    def outcomes(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    def outcomes(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> Drawn:
         if len(pairs) == 1:
             return self._run(int(pairs[0]), int(sizes[0]), rng)
         ends = np.cumsum(sizes).tolist()
         successors, rewards = np.empty(ends[-1], np.int64), np.empty(ends[-1])
+        durations = np.empty(ends[-1]) if self.problem.duration_range else None
         for pair, size, end in zip(pairs.tolist(), sizes.tolist(), ends, strict=True):
-            successors[end - size : end], rewards[end - size : end] = self._run(pair, size, rng)
-        return successors, rewards
+            run = slice(end - size, end)
+            successors[run], rewards[run], taken = self._run(pair, size, rng)
+            if durations is not None:
+                durations[run] = taken
+        return successors, rewards, durations
 
-    def _run(self, pair: int, size: int, rng: np.random.Generator) -> tuple[Ints, Floats]:
-        problem = self.problem
+    def _run(self, pair: int, size: int, rng: np.random.Generator) -> Drawn:
+        problem, timed = self.problem, self.problem.duration_range is not None
         try:
             returned = self.step(*problem.space.labels(pair), size, rng)
         except Exception as error:
             raise raised(problem, pair, error) from error
         if not problem.rewarded:
             returned = _with_rewards(problem, pair, returned)
-        if not isinstance(returned, tuple | list) or len(returned) != 2 + problem.episodic:
+        if not isinstance(returned, tuple | list) or len(returned) != 2 + timed + problem.episodic:
             raise misshapen(problem, pair, returned)
         try:
             states = self._states(returned[0], size)
             rewards = _spread(returned[1], size, np.float64)
-            ended = _spread(returned[2], size, None) if problem.episodic else None
+            if timed and np.asarray(returned[2]).dtype == bool:
+                raise ValueError("got flags for the durations")
+            durations = _spread(returned[2], size, np.float64) if timed else None
+            ended = _spread(returned[-1], size, None) if problem.episodic else None
             successors = self._number(states)
         except (TypeError, ValueError) as error:
             text = f"must return arrays with an entry for each of the {size} calls ({error})."
             raise complaint(problem, pair, text) from None
-        return self._checked(successors, ended, states, [pair], [size]), rewards
+        return self._checked(successors, ended, states, [pair], [size]), rewards, durations
 
     def _checked(self, successors: Ints, ended: Any, states: Any, pairs: Any, sizes: Any) -> Ints:
         """The successors with the terminations put in, provided that the rest are listed."""

@@ -1,0 +1,1 @@
+"""Average reward per unit of time: docs/proofs/rate.md."""
