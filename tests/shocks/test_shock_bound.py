@@ -229,3 +229,18 @@ def test_the_checker_refuses_a_smaller_bound_under_every_criterion(criterion):
     ):
         with pytest.raises(cm.CertimdpError, match="support"):
             cm.verify(replace(result, certificate=replace(result.certificate, **changes)))
+
+
+def test_a_curve_over_several_keys_is_bounded_when_all_of_them_move():
+    region = Region.of(np.full((3, 2), 5000), 0.05)
+    features = Features(region, np.arange(3), np.tile([0.5**0.5, -(0.5**0.5)], (3, 1)))
+    lengths = [features.linear(row[None])[0] for row in np.eye(3)]
+    most = features.largest(np.r_[np.zeros(4), np.eye(3).ravel()][None])[0]
+    assert np.square(lengths).sum() <= most <= 3
+
+
+def test_separate_classes_stall_with_advice_that_shocks_can_take():
+    apart = cm.Shocks(lambda s, a, w: (s, s + w * a), values=[0, 1], states=[0, 1], actions=[0, 1])
+    result = cm.certify(apart.observe(history(100, size=1)), cm.Average())
+    assert "look cut off from the best average reward: [0]. For Shocks" in result.message
+    assert search(cm.verify(result), np.random.default_rng(0), 3) <= result.loss_bound

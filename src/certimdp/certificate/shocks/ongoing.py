@@ -10,7 +10,6 @@ from certimdp.certificate.shocks.course import Course, Play, Roof
 from certimdp.certificate.shocks.features import Features
 from certimdp.certificate.shocks.step import Step
 from certimdp.certificate.shocks.table import Table
-from certimdp.certificate.stationary import CUT_OFF
 from certimdp.model.arrays import Bools, Floats, Ints, row_argmax
 from certimdp.planning.iteration.relative import Relative, solve_relative
 from certimdp.planning.iteration.visits import visits
@@ -19,6 +18,10 @@ PASSES = 3
 RIVALS = 4  # The pairs of each state that take part in the search, until another proves better.
 DENSE_STATES = 1_000
 TOLERANCE = 1e-10
+CUT_OFF = (
+    "{count} of the states look cut off from the best average reward: {states}. For Shocks, the "
+    "bound on the average cannot fall while that is so. Use a discount, or leave those states out."
+)
 
 
 @dataclass(frozen=True, eq=False)

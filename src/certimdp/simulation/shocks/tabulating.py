@@ -52,14 +52,14 @@ def tabulate(
 
 
 class _Walk:
-    """The states entered so far. `codes` also numbers next states that only end an episode."""
+    """The states entered so far. `entered` marks their codes, among those of all next states."""
 
     def __init__(self, transition: Transition, actions: Actions, listed: bool) -> None:
         self.transition, self.listed, self.n_values = transition, listed, len(transition.values)
         self.actions = _by_state(actions)
         self.states: list[Any] = []
         self.actions_of: dict[Any, Any] = {}
-        self.codes: dict[Any, int] = {}
+        self.entered = np.zeros(0, bool)
         self.cells = 0
 
     def enter(self, state: Any) -> None:
@@ -69,7 +69,6 @@ class _Walk:
         own = given if isinstance(given, range) else list(islice(ordered(given), MAX_CELLS + 1))
         self.states.append(state)
         self.actions_of[state] = own
-        self.codes.setdefault(state, len(self.codes))
         self.cells += len(own[: MAX_CELLS + 1]) * self.n_values
         if self.cells > MAX_CELLS or (not self.listed and len(self.states) > MAX_FOUND):
             limit = f"{MAX_CELLS:,} pairs times values"
@@ -102,20 +101,22 @@ class _Walk:
 
     def block(self, states: list[Any]) -> Columns:
         space = Space.of(states, self.actions_of)
-        labels, codes, rewards, ended = self.transition.block(space)
-        for code in np.flatnonzero(np.bincount(codes[~ended])).tolist():
-            if labels[code] not in self.actions_of:
-                if self.listed:
-                    cell = int(((codes == code) & ~ended).argmax())
-                    raise CertimdpError(
-                        f"{self.describe(space, cell)} returned the next state "
-                        f"{labels[code]!r:.200}, which is not listed. Add it to states, or keep "
-                        f"the transition within {Labels(self.states[:9])}."
-                    )
-                self.enter(labels[code])
-        numbers = np.array([self.codes.setdefault(x, len(self.codes)) for x in labels], np.int32)
+        codes, rewards, ended = self.transition.block(space)
+        numbering = self.transition.numbering
+        self.entered = np.pad(self.entered, (0, len(numbering.numbers) - len(self.entered)))
+        for code in np.unique(codes[~self.entered[codes] & ~ended]).tolist():
+            self.entered[code] = True
+            if (state := numbering.label(code)) in self.actions_of:
+                continue
+            if self.listed:
+                raise CertimdpError(
+                    f"{self.describe(space, int(((codes == code) & ~ended).argmax()))} returned "
+                    f"the next state {state!r:.200}, which is not listed. Add it to states, or "
+                    f"keep the transition within {Labels(self.states[:9])}."
+                )
+            self.enter(state)
         shape = space.n_pairs, self.n_values
-        return numbers[codes].reshape(shape), rewards.reshape(shape), ended.reshape(shape)
+        return codes.reshape(shape), rewards.reshape(shape), ended.reshape(shape)
 
     def describe(self, space: Space, cell: int) -> str:
         pair, value = divmod(cell, self.n_values)
@@ -133,8 +134,8 @@ class _Walk:
                 order = sorted(range(space.n_states), key=self.states.__getitem__)
                 rows = entries_of(space.offsets, np.array(order))[1]
                 space = Space.of(map(self.states.__getitem__, order), self.actions_of)
-        positions = space.states.positions
-        numbers = np.array([positions.get(label, space.end) for label in self.codes], np.int32)
+        positions, labels = space.states.positions, self.transition.numbering.numbers
+        numbers = np.array([positions.get(label, space.end) for label in labels], np.int32)
         return space, numbers[codes[rows]], rewards[rows], ended[rows]
 
 

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from math import isfinite
 from numbers import Real
@@ -18,14 +18,14 @@ from certimdp.model.naming.labels import Labels
 from certimdp.model.rule import as_label
 from certimdp.model.space import Space
 from certimdp.simulation.failures import in_words, not_flags
+from certimdp.simulation.shocks.numbering import Numbering
 from certimdp.simulation.sources.compiled import CompiledSource, alike, held, store
 from certimdp.simulation.sources.vectorised import as_points
 
 
 class Block(NamedTuple):
-    """The outcome of each (pair, value) in turn. Its next state is `labels[codes]`."""
+    """The outcome of each (pair, value) in turn, with its next state as a number."""
 
-    labels: list[Any]
     codes: Ints
     rewards: Floats
     terminated: NDArray[Any]
@@ -39,6 +39,7 @@ class Transition:
     values: Labels
     episodic: bool
     batch: bool
+    numbering: Numbering = field(default_factory=Numbering)
 
     def block(self, space: Space) -> Block:
         """The outcomes at every pair of `space`, which may hold only some of the states."""
@@ -88,19 +89,17 @@ class Transition:
         returned = [function(state, action, value) for state, action in pairs for value in values]
         if set(map(len, returned)) != {2 + self.episodic}:
             raise ValueError("the outcomes have different lengths")
-        codes: dict[Any, int] = {}
-        found = np.array([codes.setdefault(outcome[0], len(codes)) for outcome in returned])
+        codes = self.numbering.of_labels(outcome[0] for outcome in returned)
         rewards = np.frombuffer(array("d", [outcome[1] for outcome in returned]))
-        ended = [outcome[2] for outcome in returned] if self.episodic else np.zeros(len(found))
-        return Block(
-            list(map(as_label, codes)), found, rewards, np.array(ended).reshape(len(found))
-        )
+        ended = [outcome[2] for outcome in returned] if self.episodic else np.zeros(len(codes))
+        return Block(codes, rewards, np.array(ended).reshape(len(codes)))
 
     def _compiled(self, space: Space) -> Block:
         width = _width(space.states[0])
         loop = _compile(self.function, width, self.episodic)
         labels = held(space.states), held(space.actions), self._held_values
-        return _of_points(space.states[0], *loop(*labels, space.state_of, space.action_ids))
+        points, rewards, ended = loop(*labels, space.state_of, space.action_ids)
+        return Block(self.numbering.of_rows(points, space.states[0]), rewards, ended)
 
     def _vectorised(self, space: Space) -> Block:
         points = as_points(space.states)
@@ -108,11 +107,12 @@ class Transition:
         arrays = self._empty(space.states[0], space.n_pairs, float if numeric else object)
         for pair in range(space.n_pairs):
             self._fill(*space.labels(pair), *(each[pair] for each in arrays))
-        points, rewards, ended = (
-            arrays[0].reshape(-1, arrays[0].shape[2]),
-            *map(np.ravel, arrays[1:]),
-        )
-        return _of_points(space.states[0], points, rewards, ended)
+        points, like = arrays[0].reshape(-1, arrays[0].shape[2]), space.states[0]
+        if numeric:
+            codes = self.numbering.of_rows(points, like)
+        else:
+            codes = self.numbering.of_labels(map(tuple, points) if _width(like) else points[:, 0])
+        return Block(codes, arrays[1].ravel(), arrays[2].ravel())
 
     def _empty(self, state: Any, n_pairs: int, kind: type) -> tuple[NDArray[Any], Floats, Floats]:
         shape = n_pairs, len(self.values)
@@ -159,30 +159,6 @@ class Transition:
 
 def _width(label: Any) -> int:
     return len(label) if isinstance(label, tuple) else 0
-
-
-def _of_points(like: Any, points: NDArray[Any], rewards: Floats, ended: Floats) -> Block:
-    """From next states as rows. A whole number is an int wherever the state `like` has one."""
-    codes, kinds = (
-        np.zeros(len(points), np.int64),
-        list(map(type, like if _width(like) else [like])),
-    )
-    for column in points.T:
-        if column.dtype == object:
-            numbers: dict[Any, int] = {}
-            column = np.array([numbers.setdefault(x, len(numbers)) for x in column])
-        distinct, places = np.unique(column, return_inverse=True)
-        _, firsts, codes = np.unique(codes * len(distinct) + places, True, True)
-
-    def part(value: Any, kind: type) -> Any:
-        return kind(value) if kind in (int, bool) and _is(value, kind) else as_label(value)
-
-    labels = [tuple(map(part, row, kinds)) for row in points[firsts].tolist()]
-    return Block(labels if _width(like) else [row[0] for row in labels], codes, rewards, ended)
-
-
-def _is(value: Any, kind: type) -> bool:
-    return isinstance(value, float) and isfinite(value) and kind(value) == value
 
 
 @lru_cache(maxsize=8)
