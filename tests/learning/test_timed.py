@@ -224,6 +224,18 @@ def test_other_questions_do_as_solve_does():
         cm.learn(cm.Simulator(step, **SPACE), cm.Average(), epsilon=1)
 
 
+@pytest.mark.parametrize("kind", ["plain", "numba", "batch"])
+def test_terminated_follows_the_duration(kind):
+    def ending(state, action, rng):
+        return 1, 2.0, 3.0, True
+
+    own = {"plain": ending, "numba": numba.njit(ending), "batch": lambda *_: ending(0, 0, 0)}[kind]
+    simulator = cm.Simulator(own, **PROBLEM, episodic=True, batch=kind == "batch")
+    result = cm.verify(cm.learn(simulator, cm.Reachability(1), precision=0.1, seed=0))
+    assert result.best_bounds[0][0] >= 0.9
+    assert result.samples.model().durations[0] == 3
+
+
 def test_a_proof_per_step_is_no_proof_per_unit_of_time():
     result = cm.certify(cm.read_samples(log(), **PROBLEM), cm.Average())
     with pytest.raises(cm.CertimdpError, match="counts steps"):

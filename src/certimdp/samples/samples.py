@@ -7,7 +7,7 @@ from zlib import crc32
 
 import numpy as np
 
-from certimdp.model.arrays import Ints, indptr_of, row_sums, rows_of
+from certimdp.model.arrays import Ints, indptr_of, row_sums
 from certimdp.model.contradictions import checked_rewards
 from certimdp.model.durations import checked_durations
 from certimdp.model.errors import CertimdpError
@@ -17,6 +17,7 @@ from certimdp.model.space import Space
 from certimdp.samples.batches import Owed
 from certimdp.samples.draws import content_name, draws_in, frequencies, rematched
 from certimdp.samples.drift import refuse_drift
+from certimdp.samples.empirical import empirical_model
 from certimdp.samples.excess import refuse_excess
 from certimdp.samples.spans import Spans, joined
 from certimdp.samples.tally import Tally
@@ -199,41 +200,9 @@ class Samples:
 
         A pair never seen stays where it is, with the middle of its ranges.
         """
-        space, cells, knowledge = self.space, self.tally, self.problem.knowledge
         if rule := self.problem.rule:
-            return rule.model(space, frequencies(draws_in(self.problem, cells)))
-        placed, landed = self.unplaced == 0, self.landings
-        landed = replace(landed, successors=space.landed(landed.successors))
-        rest = cells.select((cells.successors < space.end) | ~placed[cells.pairs])
-        cells = Tally.join([rest, landed.select(placed[landed.pairs])])
-        parts, exact = [], np.zeros(space.n_pairs, bool)
-        middle = np.full(space.n_pairs, sum(self.problem.reward_range) / 2)
-        if knowledge is not None:
-            rows, middle = knowledge.exact, (knowledge.low + knowledge.high) / 2
-            exact, owners = np.diff(rows.indptr) > 0, rows_of(rows.indptr)
-            rewards = middle[owners] if rows.rewards is None else rows.rewards
-            goals = rows.successors
-            if rows.landings is not None:
-                goals = np.where(rows.landings < 0, goals, space.landed(rows.landings))
-            parts.append((owners, goals, rows.probabilities, rewards, rows.durations))
-            cells = cells.select(~exact[cells.pairs])
-        shares = cells.counts / self.counts[cells.pairs]
-        parts.append((cells.pairs, cells.successors, shares, cells.rewards, cells.durations))
-        unseen = np.flatnonzero((self.counts == 0) & ~exact)
-        ones, timed = np.ones(len(unseen)), self.problem.duration_range
-        parts.append(
-            (unseen, space.state_of[unseen], ones, middle[unseen], ones * np.mean(timed or 0))
-        )
-        *columns, times = zip(*parts, strict=True)
-        durations = np.concatenate([own for own in times if own is not None]) if timed else None
-        pairs, goals, chances, rewards = map(np.concatenate, columns)
-        landings = np.where(
-            (goals > space.end) & (goals < space.nowhere), goals - space.end - 1, -1
-        )
-        mdp = MDP.from_entries(
-            space, pairs, goals.clip(0, space.end), chances, rewards, landings, durations
-        )
-        return replace(mdp, costs=self.problem.costs)
+            return rule.model(self.space, frequencies(draws_in(self.problem, self.tally)))
+        return empirical_model(self.problem, self.tally, self.landings, self.counts, self.unplaced)
 
     def __repr__(self) -> str:
         if self.problem.rule:
