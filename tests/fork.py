@@ -3,6 +3,7 @@
 import certimdp as cm
 
 SPACE = {"states": range(3), "actions": ["a", "b"]}
+HOURS = {"a": 2, "b": 1}
 
 
 def rule(state, action, die):
@@ -22,6 +23,10 @@ def ending_step(state, action, rng):
     return ending_rule(state, action, rng.integers(4))
 
 
+def timed_step(state, action, rng):
+    return *step(state, action, rng), HOURS[action]
+
+
 def move(state, action, rng):
     return step(state, action, rng)[0]
 
@@ -30,13 +35,19 @@ def roll(rng):
     return int(rng.integers(4))
 
 
-def model(rule=rule):
+def model(rule=rule, **timing):
     outcomes = [(s, a, rule(s, a, die)) for s in range(3) for a in "ab" for die in range(4)]
-    return cm.MDP.from_rows((s, a, after, 0.25, *rest) for s, a, (after, *rest) in outcomes)
+    rows = [(s, a, after, 0.25, *rest) for s, a, (after, *rest) in outcomes]
+    return cm.MDP.from_rows(rows, **timing)
+
+
+def timed_model():
+    return model(durations={(s, a): HOURS[a] for s in range(3) for a in "ab"})
 
 
 simulator = cm.Simulator(step, **SPACE, reward_range=(0, 1))
 episodic = cm.Simulator(ending_step, **SPACE, reward_range=(0, 1), episodic=True)
+timed = cm.Simulator(timed_step, **SPACE, reward_range=(0, 1), duration_range=(1, 2))
 unpaid = cm.Simulator(move, **SPACE)
 shocks = cm.Shocks(rule, values=range(4), **SPACE)
 drawn = shocks.simulator(roll)

@@ -28,6 +28,7 @@ SOURCES = {
         f"{LEARN}:episodic",
         lambda: fork.model(fork.ending_rule),
     ),
+    "A simulator with durations": (lambda: fork.timed, f"{LEARN}:timed", fork.timed_model),
     "A simulator with no rewards": (lambda: fork.unpaid, f"{LEARN}:unpaid", fork.model),
     "A model as a simulator": (lambda: fork.model().simulator(), f"{LEARN}:model", fork.model),
     "Ask and tell": (

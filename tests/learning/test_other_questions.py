@@ -37,6 +37,30 @@ def test_a_baseline_refuses_a_precision(method, criterion):
         cm.Learner(fork().simulator(), criterion, precision=0.1, method=method)
 
 
+@pytest.mark.parametrize("episodic", [False, True])
+@pytest.mark.parametrize("durations", [None, (1, 2)])
+def test_a_refusal_suggests_only_criteria_that_are_taken(episodic, durations):
+    given = {"episodic": episodic, "duration_range": durations, "reward_range": (0, 1)}
+    problem = cm.problem_of(states=[0], actions="ab", **given)
+    criteria = {
+        "or a discount": cm.Discounted(0.5),
+        "Average()": cm.Average(),
+        "Total()": cm.Total(),
+        "horizon": cm.FiniteHorizon(2),
+    }
+    refusals = {}
+    for advice, criterion in criteria.items():
+        try:
+            cm.Learner(problem, criterion, budget=1)
+        except cm.CertimdpError as error:
+            refusals[advice] = str(error)
+    assert refusals
+    for refusal in refusals.values():
+        suggested = {advice for advice in criteria if advice in refusal}
+        assert suggested
+        assert not suggested & refusals.keys()
+
+
 def test_a_comparison_for_a_precision_runs_those_that_can():
     methods = [cm.Adaptive(), cm.Bespoke()]
     done = cm.compare(fork(), cm.Reachability(1, 2), methods, precision=0.1, seeds=1)

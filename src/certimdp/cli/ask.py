@@ -62,9 +62,8 @@ def ask(
     settings = {"span": span, "oracle": oracle, "scale": scale, "support": support}
     given = goal, start, reward_range, states, actions, pairs, epsilon, precision, budget, seed
     flags = samples, episodic, declared.given, same_simulator, delta != 0.05, method != "adaptive"
-    if all(option is None for option in (*given, duration_range, *settings.values())) and not any(
-        flags
-    ):
+    unset = all(option is None for option in (*given, duration_range, *settings.values()))
+    if unset and not any(flags):
         learner = Learner.open(folder)
     else:
         space = described.declared_space(states, actions, pairs, encoding)

@@ -67,7 +67,8 @@ def compare(
         problem = (mdp.simulator() if mdp else source.simulator()).problem
         criterion = goal.criterion(problem.space, labels := problem.named_sets)
         names = [name.strip() for given in method or () for name in given.split(",")]
-        names = names or _fitting(criterion, epsilon is not None, bool(mdp) and precision is None)
+        baselines = mdp is not None and precision is None and not problem.duration_range
+        names = names or _fitting(criterion, epsilon is not None, baselines)
         settings = {"span": span, "oracle": oracle, "scale": scale, "support": support}
         if mdp is not None:
             settings |= _from_model(mdp, criterion, [*names, oracle], settings)

@@ -109,17 +109,20 @@ class Task:
                 )
             refuse_maximising(problem.costs, self.criterion.minimize)
         if problem.episodic and isinstance(self.criterion, Average):
+            others = "or a horizon" if problem.duration_range else "or a horizon or a discount"
             raise CertimdpError(
                 "Episodes end, so they have no long-run average reward. For what an episode earns, "
-                "use Total() (--total), a horizon or a discount. For the long run over many, make "
-                "the simulator restart instead of terminating."
+                f"use Total() (--total) {others}. For the long run over many, make the simulator "
+                "restart instead of terminating."
             )
         discount = getattr(self.criterion, "discount", 1)
         if problem.duration_range and (isinstance(self.criterion, Discounted) or discount < 1):
+            other = "Average() (--average), which is per unit of time"
             raise CertimdpError(
+                f"{type(self.criterion).__name__} is refused here. "
                 "These steps have durations, which a discount for each step would ignore. Use "
-                "Average() (--average), which is per unit of time. To count steps, leave out "
-                "duration_range and the durations (in a table: --column duration=)."
+                f"{'Total() (--total)' if problem.episodic else other}. To count steps, leave "
+                "out duration_range and the durations (in a table: --column duration=)."
             )
         if isinstance(self.criterion, FiniteHorizon):
             _require_practical(problem.space, self.criterion.steps)
