@@ -93,6 +93,8 @@ class Response:
 
     def noise(self, errors: Floats, budget: float) -> Noise:
         """The set of Lemma 5, once the witness has passed Lemma 6."""
+        if not (errors > 0).all():
+            raise CertimdpError("The witness `errors` must be positive.")
         form, pairs, gamma, (sizes, spreads) = self.form, self.pairs, self.gamma, errors[:2]
         self.rate_error = rate = errors[2:].max(initial=0)
         calls, share = np.maximum(form.calls, 1), budget / form.n_states

@@ -58,7 +58,8 @@ class Bounds(NamedTuple):
 def own_pairs(form: Standard, pairs: Ints) -> Ints:
     """A policy with the end's pair added, provided that it plays each state's own pairs."""
     pairs = np.append(pairs, form.n_pairs - 1)[: form.n_states]
-    if not np.array_equal(form.state_of[pairs], np.arange(form.n_states)):
+    listed = pairs.min() >= 0 and pairs.max() < form.n_pairs
+    if not (listed and np.array_equal(form.state_of[pairs], np.arange(form.n_states))):
         raise CertimdpError("The policy does not choose one of its own actions in each state.")
     return pairs
 

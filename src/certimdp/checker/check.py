@@ -76,9 +76,11 @@ def check(
 
 
 def _cover(what: str, stated: Floats, bounds: Floats, samples: Samples) -> None:
+    """A witness can put one end very far out, so that must buy no slack at the other."""
     finite = np.where(np.isfinite(bounds), bounds, 0)
-    allowed = AGREEMENT * np.ptp(finite, axis=1) + ROUNDING * np.abs(finite).max(axis=1)
-    covered = (stated[:, 0] <= bounds[:, 0] + allowed) & (stated[:, 1] >= bounds[:, 1] - allowed)
+    sizes, widths = np.abs(finite), np.ptp(finite, axis=1, keepdims=True)
+    low, high = (bounds + [1, -1] * (AGREEMENT * np.minimum(widths, sizes) + ROUNDING * sizes)).T
+    covered = (stated[:, 0] <= low) & (stated[:, 1] >= high)
     if not covered.all():
         state = int(covered.argmin())
         raise CertimdpError(

@@ -29,7 +29,8 @@ def recompute(
     form = Form(samples, criterion.sign, min(ends), max(ends) - min(ends))
     require_vectors(form, witness)
     require(witness, {"gains": ("float", (3, form.n_states))})
-    every, gains = np.ones(form.n_pairs, bool), np.asarray(witness.gains)
+    # A huge gain would cancel against its own correction, and leave only rounding error.
+    every, gains = np.ones(form.n_pairs, bool), np.clip(witness.gains, -1, 2)
     chosen = np.isin(np.arange(form.n_pairs), own_pairs(form, certificate.pairs))
     true = form.balls(witness.split, delta)[0]
     best = _ceiling(form, true, witness.upper, gains[0], every, 1)

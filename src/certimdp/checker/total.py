@@ -125,8 +125,8 @@ def _ceiling(
     pairs, onward = reach["pair"], np.append(values, values.max())[reach["successor"]]
     pays = sign * reach["high" if sign > 0 else "low"] + (bonus + np.zeros(len(here)))[pairs]
     # An outcome that pays nothing is compared exactly, so level ground needs no margin.
-    rises = np.where(pays == 0, onward, pays + onward + rounding[pairs]) > here[pairs]
-    level = (np.bincount(pairs, rises) == 0) & (values >= stay)[states]
+    below = np.where(pays == 0, onward, pays + onward + rounding[pairs]) <= here[pairs]
+    level = (np.bincount(pairs, ~below) == 0) & (values >= stay)[states]
     holds = ((returns + rounding < here) | level) & (
         form.frequencies.top(infinite.astype(float), 0) == 0
     )
