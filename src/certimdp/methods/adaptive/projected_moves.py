@@ -4,7 +4,7 @@ Each linear function of the noise is taken to reach one *amplitude* for each of 
 times the function's standard deviation there. The amplitudes fall as the root of the calls.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from certimdp.certificate.horizon.proof import HorizonProof
 from certimdp.methods.adaptive.descent import where_widest
 from certimdp.methods.adaptive.projected_horizon import Induction
 from certimdp.methods.adaptive.projections import ProjectedBalls
-from certimdp.model.arrays import Floats
+from certimdp.model.arrays import Floats, entries_of
 
 
 class Terms(NamedTuple):
@@ -54,7 +54,11 @@ class ProjectedHorizonAdvantage:
 
     @cached_property
     def terms(self) -> Terms:
-        steps = [self._terms_of(stage) for stage in self.jacobian.stages()]
+        """At the frequencies, which is where the centres are heading."""
+        sets, seen = self.jacobian.confidence, self.form.seen.centre
+        true, upper = (replace(balls, centre=seen) for balls in (sets.true, sets.upper))
+        limit = replace(self.jacobian, confidence=replace(sets, true=true, upper=upper))
+        steps = [self._terms_of(stage) for stage in limit.stages()]
         return Terms(*map(np.array, zip(*steps[::-1], strict=True)))
 
     @cached_property
@@ -127,6 +131,7 @@ class ProjectedHorizonAdvantage:
     def _variances(self, rows: Floats) -> Floats:
         """Of each row under the centre of each noisy pair, and then its squares on the slacks."""
         balls, slacks = self.jacobian.balls, len(self.jacobian.split)
+        centre = self.form.seen.centre[entries_of(self.form.seen.indptr, self.jacobian.noisy)[1]]
         owners = np.r_[balls.rows, len(balls.radius) + np.arange(slacks)]
-        entries = np.r_[balls.centre, np.ones(slacks)], (np.arange(len(owners)), owners)
+        entries = np.r_[centre, np.ones(slacks)], (np.arange(len(owners)), owners)
         return rows**2 @ sparse.csr_array(entries, (len(owners), len(balls.radius) + slacks))
