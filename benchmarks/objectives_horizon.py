@@ -63,6 +63,11 @@ def main(seeds):
             assert all(run.certified for run in runs)
             row.append(f"{median(run.calls for run in runs):.3g}")
         print(f"| {' | '.join(row)} |")
+    simulator, criterion, options = pricing()
+    short = [
+        cm.learn(simulator, criterion, budget=2_000_000, seed=i, **options) for i in range(seeds)
+    ]
+    print(f"\nPricing after 2e6 calls: a bound of {median(run.loss_bound for run in short):.3g}")
 
 
 if __name__ == "__main__":

@@ -29,8 +29,13 @@ class Sloped(Protocol):
         ...
 
 
-def improve(bound: Sloped, plan: Allocation | None, loss: float, steps: int) -> Allocation:
-    """A plan nearer the cheapest that proves `loss`. Its `starts` holds the common factor."""
+def improve(
+    bound: Sloped, plan: Allocation | None, loss: float, steps: int, order: float = 1
+) -> Allocation:
+    """A plan nearer the cheapest that proves `loss`. Its `starts` holds the common factor.
+
+    The bound is taken to fall as the root of the calls, to the power `order`.
+    """
     spent, sampled = np.maximum(bound.form.calls, 1.0), ~bound.form.known
     calls, rise = (spent, None) if plan is None else (np.maximum(plan.calls, spent), plan.rise)
     weights = sampled / sampled.sum() if plan is None else plan.prices
@@ -46,6 +51,7 @@ def improve(bound: Sloped, plan: Allocation | None, loss: float, steps: int) -> 
         miss, total = float(np.nan_to_num(expected / loss, nan=1, posinf=1e3)), calls.sum()
         shares = shares / shares.sum() + sampled / sampled.sum() * (1 if miss > 100 else EVEN)
         shares /= shares.sum()
+        miss = max(miss, 0) ** (1 / order)
         factor *= np.clip(miss, 0.5, 3)
         factor = float(np.clip(factor, (spent / shares).min(), FURTHEST * spent.sum()))
         calls = np.maximum(spent, factor * shares)

@@ -95,20 +95,22 @@ def rough_flow(
     noise: Floats,
     gamma: float,
     values: Floats,
-    start: Floats,
+    inflow: Floats,
     uses: Floats,
 ) -> Floats:
-    """The fall of the ceiling from `start` per unit of each pair's log calls, through its ball.
+    """The fall of the ceiling per unit of each pair's log calls, through its ball.
 
-    `noise` is the slope of `bonus`. The use of each entry of `plays` is added to `uses`, which
-    has a row for each step or one for all.
+    `inflow` weighs the states of the first steps, and `noise` is the slope of `bonus`. The use
+    of each entry of `plays` is added to `uses`, which has a row for each step or one for all.
     """
-    pressure, visits = np.zeros(len(balls.radius)), start.copy()
+    pressure, visits = np.zeros(len(balls.radius)), np.zeros(inflow.shape[1])
     shares = np.zeros(plays.shape[1])
     for step in range(len(plays)):
-        pairs, arrivals = plays[step], np.zeros(len(start))
+        pairs, arrivals = plays[step], np.zeros(len(visits))
+        if step < len(inflow):
+            visits += inflow[step]
         returns, slopes, masses, targets = rough_returns(balls, pairs, gamma, values[step + 1])
-        for state in range(len(start)):
+        for state in range(len(visits)):
             if visits[state] == 0:
                 continue
             first, last, leader, total = offsets[state], offsets[state + 1], offsets[state], 0.0

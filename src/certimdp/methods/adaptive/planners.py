@@ -46,10 +46,14 @@ def _total(proof: TotalProof, on_values: bool) -> dict[str, Planner]:
 
 @planners_of.register
 def _horizon(proof: HorizonProof, on_values: bool) -> dict[str, Planner]:
-    ways: dict[str, descent.Sloped] = {"bracket": ProjectedHorizonBracket(proof)}
+    planners: dict[str, Planner] = {
+        "bracket": partial(descent.improve, ProjectedHorizonBracket(proof))
+    }
     if proof.jacobian is not None and not on_values:
-        ways["advantage"] = ProjectedHorizonAdvantage(proof, proof.jacobian)
-    return {name: partial(descent.improve, way) for name, way in ways.items()}
+        advantage = ProjectedHorizonAdvantage(proof, proof.jacobian)
+        # It is of second order in the noise, and drops to 0 as the last gaps are cleared.
+        planners["advantage"] = partial(descent.improve, advantage, order=3)
+    return planners
 
 
 @planners_of.register

@@ -19,7 +19,10 @@ from certimdp.model.arrays import Floats, Ints
 
 
 class Induction:
-    """The ceiling of every policy, or of the one that has `plays`, with a `bonus` at each use."""
+    """The ceiling of every policy, or of those within `plays`, with a `bonus` at each use.
+
+    A row of `plays` has as many pairs for one state as for another.
+    """
 
     def __init__(
         self,
@@ -29,18 +32,22 @@ class Induction:
         plays: Ints | None = None,
         bonus: Floats | None = None,
     ) -> None:
-        offsets = form.offsets if plays is None else np.arange(form.n_states + 1)
+        offsets = (
+            form.offsets
+            if plays is None
+            else np.arange(form.n_states + 1) * (plays.shape[1] // form.n_states)
+        )
         shape = horizon_of(form).steps, int(offsets[-1])
         pairs = _rows(np.arange(shape[1]) if plays is None else plays, shape)
         self.shape, self.gamma = shape, form.gamma
         self.stages = Flat.of(balls), offsets, pairs, _rows(bonus, shape)
         self.values = rough_ceilings(*self.stages, self.gamma, terminal)
 
-    def flow(self, start: Floats, noise: Floats | None = None) -> tuple[Floats, Floats]:
+    def flow(self, inflow: Floats, noise: Floats | None = None) -> tuple[Floats, Floats]:
         """The pressure through the balls; and given the bonus's slopes, the uses at each step."""
         uses = np.zeros((1, self.shape[1]) if noise is None else self.shape)
-        slopes = _rows(noise, self.shape)
-        return rough_flow(*self.stages, slopes, self.gamma, self.values, start, uses), uses
+        slopes, inflow = _rows(noise, self.shape), np.atleast_2d(inflow)
+        return rough_flow(*self.stages, slopes, self.gamma, self.values, inflow, uses), uses
 
 
 def _rows(array: NDArray[Any] | None, shape: tuple[int, int]) -> NDArray[Any]:

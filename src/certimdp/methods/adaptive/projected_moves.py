@@ -6,7 +6,7 @@ times the function's standard deviation there. The amplitudes fall as the root o
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +15,9 @@ from certimdp.certificate.certificate import at_start
 from certimdp.certificate.form import Form
 from certimdp.certificate.horizon.jacobian import Jacobian, Stage
 from certimdp.certificate.horizon.proof import HorizonProof
+from certimdp.certificate.sets.balls import Balls
 from certimdp.methods.adaptive.descent import where_widest
+from certimdp.methods.adaptive.horizon_kernels import SOFTNESS
 from certimdp.methods.adaptive.projected_horizon import Induction
 from certimdp.methods.adaptive.projections import ProjectedBalls
 from certimdp.model.arrays import Floats, entries_of
@@ -62,6 +64,11 @@ class ProjectedHorizonAdvantage:
         return Terms(*map(np.array, zip(*steps[::-1], strict=True)))
 
     @cached_property
+    def moves(self) -> sparse.csr_array:
+        seen = self.form.seen
+        return seen.matrix(seen.centre, self.form.state_of, self.form.n_states)
+
+    @cached_property
     def optimism(self) -> float:
         """The real bound over the projected one, at the calls made."""
         real = at_start(self.proof.limits.regret, self.proof.evidence.start)
@@ -73,6 +80,7 @@ class ProjectedHorizonAdvantage:
         return bound * self.optimism, pressure, widths
 
     def _project(self, calls: Floats) -> tuple[float, Floats, Floats]:
+        """The terms of C and L in docs/proofs/horizon.md, and then their slopes, backwards."""
         form, terms, plays, jacobian = self.form, self.terms, self.proof.plays, self.jacobian
         upper, true = (projection.at(calls) for projection in self.projections)
         own = np.arange(len(plays))[:, None], plays
@@ -95,12 +103,14 @@ class ProjectedHorizonAdvantage:
         excess = terms.advantage + first + shared + spread + size
         up = Induction(form, upper.paying(unpaid), nothing, None, excess)
         down = Induction(form, true.paying(unpaid), nothing, plays, fall + (spread + size)[own])
-        widths, start = up.values[0] + down.values[0], self.proof.evidence.start
-        weights = where_widest(widths, start)
-        rising, uses = up.flow(weights, slopes + shared / 2 + second)
-        falling, own_uses = down.flow(weights, fall)
+        noise = slopes + shared / 2 + second
+        gains = excess + form.gamma * up.values[1:] @ self.moves.T + down.values[:-1, form.state_of]
+        widths, staying, leaving = self._first_rival(true.paying(unpaid), gains, noise)
+        rising, uses = up.flow(np.vstack((nothing, form.gamma * leaving @ self.moves)), noise)
+        falling, own_uses = down.flow(np.add.reduceat(leaving, form.offsets[:-1], axis=1), fall)
+        uses += leaving
 
-        pressure = rising + falling + (uses * slopes).sum(axis=0)
+        pressure = staying + rising + falling + (uses * slopes).sum(axis=0)
         pressure += np.bincount(plays.ravel(), (own_uses * fall).ravel(), len(calls))
         rivals = uses.copy()
         rivals[own] = 0
@@ -109,7 +119,31 @@ class ProjectedHorizonAdvantage:
         through = np.tensordot(rivals, terms.coupling) + np.tensordot(uses * near, terms.scatter)
         through += (uses * far).sum(axis=1) @ terms.moves[:, 0]
         np.add.at(pressure, np.r_[jacobian.noisy, jacobian.split], through * amplitudes / 2)
-        return float(at_start(widths, start)), pressure, widths
+        return float(at_start(widths, self.proof.evidence.start)), pressure, widths
+
+    def _first_rival(self, true: Balls, gains: Floats, noise: Floats) -> tuple[Floats, ...]:
+        """The loss if the best policy follows this one until it takes a rival's `gains`.
+
+        Also the pressure through the balls on the way, and the use of each rival at each step.
+        """
+        form, plays, firsts = self.form, self.proof.plays, self.form.offsets[:-1]
+        own = np.arange(len(plays))[:, None], plays
+        gains[own] = -1e100
+        best, scale = (np.maximum.reduceat(x, firsts, axis=1) for x in (gains, 2 * noise))
+        behind = best[:, form.state_of] - gains
+        shares = np.exp(-behind / (SOFTNESS * scale[:, form.state_of] + 1e-14))
+        shares /= np.add.reduceat(shares, firsts, axis=1)[:, form.state_of]
+
+        def beside(staying: Any, leaving: Any) -> Any:
+            return np.stack(np.broadcast_arrays(staying, leaving), axis=2).reshape(len(plays), -1)
+
+        stop = replace(Balls.sure(np.zeros(1, np.intp), np.zeros(1)), centre=np.zeros(1))
+        choices, nothing = beside(plays, len(true.radius)), np.zeros(form.n_states)
+        loss = Induction(form, true.joined(stop), nothing, choices, beside(0.0, best))
+        # Where no loss is left, the noisiest states still guide the plan.
+        weights = where_widest(loss.values[0] + 1e-9 * scale[0], self.proof.evidence.start)
+        pressure, uses = loss.flow(weights, beside(0.0, scale))
+        return loss.values[0], pressure[:-1], uses[:, 1::2][:, form.state_of] * shares
 
     def _terms_of(self, stage: Stage) -> Terms:
         form, ahead, balls = self.form, stage.ahead, stage.balls
