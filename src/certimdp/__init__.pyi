@@ -25,6 +25,7 @@ from .model.declarations import problem_of as problem_of
 from .model.errors import CertimdpError as CertimdpError
 from .model.mdp import MDP as MDP
 from .model.policy import Policy as Policy
+from .model.policy import Schedule as Schedule
 from .planning.inspection.inspect import inspect as inspect
 from .planning.solve import PrecisionWarning as PrecisionWarning
 from .planning.solve import Solution as Solution

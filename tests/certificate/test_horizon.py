@@ -88,10 +88,10 @@ def test_a_term_that_is_too_small_is_caught_by_adversary_and_checker(
 
 
 def test_past_its_size_the_advantage_bound_is_silent_and_the_bracket_holds(monkeypatch):
-    whole = certified(22)
+    whole = certified(8)
     monkeypatch.setattr(jacobian, "MAX_WORK", 1)
-    bracket = cm.verify(certified(22))
-    assert bracket.loss_bound > 1.01 * whole.loss_bound
+    bracket = cm.verify(certified(8))
+    assert bracket.loss_bound > 2 * whole.loss_bound
 
 
 @pytest.mark.parametrize(

@@ -71,6 +71,8 @@ def test_a_given_policy_is_judged_at_every_step(result):
         cm.certify(result.samples, cm.FiniteHorizon(5), policy=result.policy)
     with pytest.raises(cm.CertimdpError, match="changes with time"):
         cm.certify(result.samples, cm.Discounted(0.9), policy=result.policy)
+    with pytest.raises(cm.CertimdpError, match="changes with time"):
+        cm.evaluate(shop(), result.policy, cm.Average())
 
 
 def test_the_saved_policy_has_every_step_and_works_again(result, tmp_path):

@@ -17,7 +17,7 @@ from certimdp.model.criteria import (
 )
 from certimdp.model.errors import CertimdpError
 from certimdp.model.mdp import MDP
-from certimdp.model.policy import ByState, Policy, Schedule, as_policy
+from certimdp.model.policy import ByState, Policy, Schedule, as_policy, policy_plays
 from certimdp.planning.criteria.average import answer_average, policy_bias
 from certimdp.planning.criteria.discounted import answer_discounted
 from certimdp.planning.criteria.horizon import answer_horizon
@@ -61,7 +61,10 @@ def evaluate(
         policy: Maps each state to an action, or to a mapping from actions to probabilities.
         tolerance: As in `solve`.
     """
-    own = as_policy(_model(mdp).space, policy)
+    space = _model(mdp).space
+    if isinstance(policy, Schedule) and not isinstance(criterion, FiniteHorizon):
+        policy = Policy(space, policy_plays(space, policy, None))
+    own = as_policy(space, policy)
     return _solution(Question(mdp, own, tolerance), criterion)
 
 
