@@ -26,7 +26,7 @@ def certify(
     """Bound the loss of `policy`, or of the best policy found, with no simulator call.
 
     Args:
-        samples: From `read_samples`, or from an earlier result.
+        samples: From `read_samples`, `Shocks.observe` or an earlier result.
         criterion: `Discounted`, `Average`, `FiniteHorizon`, `Total` or `Reachability`.
         delta: The chance that the bound is wrong.
         epsilon: The loss that would be good enough. It decides `certified`.
@@ -54,6 +54,8 @@ def certify(
         message = f"{aim.name.capitalize()} is reached."
         return Result(task, samples, certificate, Status.CERTIFIED, message, history)
     message = "For a smaller bound, add samples at the pairs suggested next."
+    if samples.problem.rule:
+        message = "For a smaller bound, add more history."
     if obstacle := proof.obstacle(aim.target or 1e-6 * min(aim.bound, 1), None):
         message += f" {in_words(obstacle, proof, samples)}"
     if policy is not None:

@@ -96,7 +96,7 @@ class Features:
     def straightened(self, terms: Floats) -> tuple[Floats, Floats]:
         """Levels and slopes that lie above the moving numbers all over the region (S4)."""
         levels, slopes, curves = self.split(terms)
-        if not len(self):
+        if not curves.any():
             return levels, slopes
         sizes, axes = np.linalg.eigh((curves + curves.transpose(0, 2, 1)) / 2)
         second = sizes[:, -2].clip(0) if len(self) > 1 else 0.0
@@ -107,5 +107,7 @@ class Features:
 
     def largest(self, terms: Floats) -> Floats:
         """The most that each moving number can be."""
+        if len(terms) > 1 and (terms == terms[0]).all():  # As under average reward.
+            return self.largest(terms[:1]).repeat(len(terms))
         levels, slopes = self.straightened(terms)
         return levels + self.linear(slopes)

@@ -57,7 +57,7 @@ class OngoingCourse(Course):
         response = Response.of(self, features, table, pairs, pairs, np.zeros(len(pairs)))
         witness = response.to(play.values, curved)
         excess = self.excess(features, table, witness)
-        active, passes = table.leading(excess, RIVALS), PASSES if len(features) else 1
+        active, passes = table.leading(excess, RIVALS), PASSES - alone if len(features) else 1
         active[pairs] = True
         for _ in range(4):
             chosen = np.flatnonzero(active)

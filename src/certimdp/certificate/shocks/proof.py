@@ -107,13 +107,16 @@ class Squeeze:
         """The width of the interval on the best value, in each of the user's states."""
         return (form.objective.clip(self.top) - form.objective.clip(self.low))[: form.n_listed]
 
+    @cached_property
+    def gaps(self) -> Floats:
+        return self.features.largest(self.ceiling.worth + self.floor.worth)
+
     def losses(self, form: Form, start: Floats | None) -> Floats:
         """The widest gap under any one distribution. With `start`, all states get its mean."""
-        gaps = (self.ceiling.worth + self.floor.worth)[: form.n_listed]
-        apart = self.apart(form)
-        if start is not None:
-            gaps, apart = at_start(gaps, start)[None], at_start(apart, start)
-        return np.broadcast_to(np.minimum(self.features.largest(gaps), apart), form.n_listed)
+        if start is None:
+            return np.minimum(self.gaps[: form.n_listed], self.apart(form))
+        gap = self.features.largest(at_start(self.ceiling.worth + self.floor.worth, start)[None])
+        return np.minimum(gap, at_start(self.apart(form), start)).repeat(form.n_listed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,11 +143,20 @@ class ShockProof(Proof):
     def squeeze(self) -> Squeeze:
         """The best of a witness that stands still, one that is linear and one that is curved."""
         course, plays = self.evidence.course, (self.evidence.central, self.own)
-        kinds = [(Features.none(course.region), False)]
+        found = []
         if len(features := course.features(list(plays))):
             wide = course.region.radii[features.owners].max() > course.WIDE
-            kinds += [(features, True)] + [(features, False)] * bool(wide)
-        return min((Squeeze.of(course, *kind, *plays) for kind in kinds), key=self._size)
+            found = [
+                Squeeze.of(course, features, curved, *plays) for curved in (True, False)[: 1 + wide]
+            ]
+        if not any(map(self._cancels, found)):
+            found.append(Squeeze.of(course, Features.none(course.region), False, *plays))
+        return min(found, key=self._size)
+
+    def _cancels(self, squeeze: Squeeze) -> bool:
+        """Whether the loss is so far below the width that no fixed witness could match it."""
+        start, apart = self.evidence.start, squeeze.apart(self.form)
+        return bool(2 * squeeze.losses(self.form, start).max() < at_start(apart, start) < np.inf)
 
     def _size(self, squeeze: Squeeze) -> float:
         """The loss and, to break ties, the width of the intervals."""
