@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from shock_cases import history, poisson, shop
+from shock_cases import history, poisson, shop, transition
 from typer.testing import CliRunner
 
 import certimdp as cm
@@ -57,6 +57,7 @@ def test_the_command_learns_from_draws_after_a_history(run):
         ("certify store.py:shop --average", "--history FILE"),
         ("certify demand.csv --history demand.csv --average", "file.py:name"),
         ("certify store.py:shop --history demand.csv --average --episodic", "own declarations"),
+        ("certify store.py:shop --history demand.csv --history b.csv --average", "one --history"),
         ("learn store.py:shop --average --epsilon 1", "shop.simulator(draw)"),
     ],
 )
@@ -88,3 +89,14 @@ def test_a_key_that_was_never_seen_is_named_and_avoided():
     assert "Never seen, and counted as unknown: the shock for 'much higher'" in str(result)
     assert result.to_frame()["calls"].tolist() == [99]
     assert "<b>low" not in result.report()
+
+
+def test_the_result_of_another_rule_is_kept_in_its_folder(tmp_path):
+    def dearer(stock, order, demand):
+        left, profit = transition(stock, order, demand)
+        return left, profit - (order == 3)
+
+    other = cm.Shocks(dearer, values=range(9), states=range(9), actions=lambda s: range(9 - s))
+    for store, kept in (shop(), False), (shop(), False), (other, True):
+        cm.certify(store.observe(history(100)), cm.Average()).save(tmp_path)
+        assert (tmp_path / "earlier-1").exists() == kept

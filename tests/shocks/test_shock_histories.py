@@ -32,6 +32,8 @@ def test_every_form_of_a_history_gives_its_counts(form):
         (pd.Series([1, np.nan]), "Entry 1 of the history is blank"),
         (np.array([np.nan]), "blank"),
         ([], "empty"),
+        (["1"], "It is text"),
+        (pd.DataFrame({"day": [1], "demand": [2]}), r"read_history\(frame"),
         ({1: 30, 2: 50}, "not a dict"),
         ("demand.csv", "read_history"),
         (np.tile(history(50), 3), "repeats the same 50 draws of the shock 3 times"),
@@ -126,7 +128,7 @@ def test_a_file_as_people_save_it_gives_the_same_counts(lines, tmp_path):
         (["day,demand", "1,1", "2,", "3,2", "4,1"], "line 3: the shock is blank"),
         (["date,demand", "2025-01-01,1", "2025-01-02,"], "line 3: the shock is blank"),
         (["demand", "1", "12"], "line 3: the shock '12' is not among the values"),
-        (["1", "2", "3"], "no column 'shock'"),
+        (["1", "2", "3"], "no column 'shock'.*has no header"),
         (["north,south", "1,2"], "--column shock=NAME"),
         (
             ["date,demand", *rows("{},{}"), *rows("{},{}")[150:]],

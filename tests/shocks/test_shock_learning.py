@@ -129,3 +129,9 @@ def test_a_schedule_is_learnt_saved_and_certified_again(tmp_path):
     assert saved.policy.at(0)[0] > saved.policy.at(3)[0]
     again = cm.certify(saved.samples, season, policy=saved.policy, start=0)
     assert again.loss_bound == pytest.approx(result.loss_bound)
+
+
+def test_a_draw_that_replays_a_history_is_sent_to_observe():
+    past = iter(history(1000).tolist())
+    with pytest.raises(cm.CertimdpError, match=r"shocks.observe\(history\)"):
+        cm.learn(STORE.simulator(lambda rng: next(past)), cm.Average(), epsilon=1)

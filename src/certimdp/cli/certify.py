@@ -55,7 +55,7 @@ Separate = Annotated[
     bool, declaration("--separate", None, "Each file has its own runs, even if their ids recur.")
 ]
 History = Annotated[
-    Path | None,
+    list[Path] | None,
     typer.Option("--history", metavar="FILE", help="A table of past shocks, such as demands."),
 ]
 PolicyFile = Annotated[
@@ -97,7 +97,7 @@ def certify(
 
     described = logs[1:], separate, reward_range, duration_range, states, actions, pairs, episodic
     log = next((path for path in logs if path.is_dir()), None)
-    if history is not None or re.search(r"\.py(:|$)", str(logs[0])):
+    if history or re.search(r"\.py(:|$)", str(logs[0])):
         if any((*described, declared.given)):
             raise CertimdpError(
                 "Shocks hold their own declarations. Give file.py:name alone, without the options "
@@ -142,17 +142,21 @@ def certify(
     finish(result, as_json, saved=out)
 
 
-def _from_shocks(target: str, history: Path | None, *reading: Any) -> "Samples":
+def _from_shocks(target: str, history: list[Path] | None, *reading: Any) -> "Samples":
     shocks = None
-    if history is not None and re.search(r"\.py(:|$)", target):
+    if history and len(history) > 1:
+        raise CertimdpError(
+            "Give one --history. Join the tables first, so it is tested as a whole."
+        )
+    if history and re.search(r"\.py(:|$)", target):
         with redirect_stdout(sys.stderr):  # A transition may print.
             shocks = open_target(target).shocks
-    if history is None or shocks is None:
+    if not history or shocks is None:
         raise CertimdpError(
             "Write `certimdp certify file.py:name --history FILE`, where name is Shocks and FILE "
             "has its past shocks. For a simulator, use `certimdp learn`."
         )
-    return history_samples(history, shocks, *reading)
+    return history_samples(history[0], shocks, *reading)
 
 
 def history_samples(

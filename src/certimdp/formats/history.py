@@ -116,6 +116,8 @@ def _table(
                 return read_table(source, wanted, sheet=sheet, encoding=encoding)
             except CertimdpError as error:
                 errors.append(error)
+    if "there is no column 'shock" in str(errors[0]):
+        raise CertimdpError(f"{errors[0]} If the table has no header, add a line that names it.")
     raise errors[0]
 
 

@@ -38,7 +38,7 @@ def certify(
     if not isinstance(samples, Samples):
         raise CertimdpError(
             f"certify needs Samples, not a {type(samples).__name__}. "
-            "Use read_samples for a log, or result.samples."
+            "Use read_samples for a log, shocks.observe(history), or result.samples."
         )
     targets = {"epsilon": epsilon, "precision": precision}
     task = Task.of(samples.problem, criterion, delta=delta, start=start, **targets)

@@ -53,6 +53,12 @@ class Rule:
         labels = self.values == other.values and self.keys == other.keys
         return labels and np.array_equal(self.key_of, other.key_of)
 
+    def acts_alike(self, other: "Rule") -> bool:
+        """Whether both have the same table too."""
+        names = "successors", "rewards", "terminated"
+        same = all(np.array_equal(getattr(self, name), getattr(other, name)) for name in names)
+        return same and self.draws_alike(other)
+
     def describe(self, key: int) -> str:
         """The shock of a key in words, for messages."""
         return f"the shock for {self.keys[key]!r}" if self.keys else "the shock"
@@ -74,10 +80,10 @@ class Rule:
 
     def unlisted(self, value: object) -> str:
         """The end of a complaint about a value that `numbers` did not find."""
-        return (
-            f"{as_label(value)!r:.200}, which is not among the values {self.values}. Add it to "
-            "values, or clip the shock to the largest that makes a difference."
-        )
+        advice = "Add it to values, or clip the shock to the largest that makes a difference."
+        if isinstance(value, str) and not isinstance(self.values[0], str):
+            advice = "It is text: convert it, or add it to values."
+        return f"{as_label(value)!r:.200}, which is not among the values {self.values}. {advice}"
 
     def model(self, space: Space, distributions: Floats) -> MDP:
         """The exact model when each key has its row of `distributions`."""

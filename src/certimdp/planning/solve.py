@@ -72,7 +72,7 @@ def _model(mdp: object) -> MDP:
     if not isinstance(mdp, MDP):
         raise CertimdpError(
             f"Exact solving needs an MDP, not a {type(mdp).__name__}. Build one with read_mdp or "
-            "MDP.from_rows; for a simulator, use learn."
+            "MDP.from_rows; for a simulator, use learn; for Shocks, shocks.model(probabilities)."
         )
     return mdp
 

@@ -30,8 +30,11 @@ class Seen:
     band: Floats
 
 
-def assumptions(rule: Rule) -> tuple[str, ...]:
+def assumptions(rule: Rule, simulated: bool) -> tuple[str, ...]:
     """What stands in place of fresh outcomes at every pair."""
+    resampled = (
+        "The simulator draws the true shock. One that resamples a history proves nothing new."
+    )
     law = "one distribution, whatever the state, the action and the time"
     if rule.keys:
         law = f"a distribution that depends only on its key, of which there are {len(rule.keys):,}"
@@ -41,6 +44,7 @@ def assumptions(rule: Rule) -> tuple[str, ...]:
         f"The shocks are independent draws from {law}.",
         "No draw was censored or left out for its value. Sales are not demand: they stop at the "
         "stock.",
+        *[resampled] * simulated,
     )
 
 

@@ -178,7 +178,7 @@ def assumptions(result: "Result") -> tuple[str, ...]:
         if problem.listed
         else f"The {size} are all there are. They were taken from the log, not declared, so "
         "a state or action that it never shows is not covered.",
-        *(shocks.assumptions(problem.rule) if problem.rule else [FRESH]),
+        *(shocks.assumptions(problem.rule, bool(result.method)) if problem.rule else [FRESH]),
         *own.assumed,
         *(line for line in declared if own.paid or not line.startswith("The rewards ")),
         *problem.notes,

@@ -19,7 +19,7 @@ from certimdp.model.space import Space
 from certimdp.results.result import Result, Status
 from certimdp.samples.samples import Samples
 from certimdp.storage.archives import check_version, read_archive, reading, write_archive
-from certimdp.storage.labels import decode_label, encode_label, storable
+from certimdp.storage.labels import decode_label, encode_label, storable, storable_rule
 from certimdp.storage.plain_json import jsonable, members_of
 from certimdp.storage.policy_file import read_intervals, write_policy
 from certimdp.storage.schema import (
@@ -186,6 +186,8 @@ def _make_room(folder: Path, result: Result, space: Space) -> None:
         earlier = _as_stated(folder)
         criterion = storable_task(result.task, result.samples.space).criterion
         same = earlier.criterion == criterion and earlier.samples.space == space
+        if (old := earlier.samples.problem.rule) and (new := result.samples.problem.rule):
+            same &= old.acts_alike(storable_rule(new))
     except CertimdpError:
         same = False
     if same and _covers(result.samples, earlier.samples):

@@ -83,7 +83,7 @@ def examine(
         _try_everywhere(trials, list(generators.values()))
         for name, cursor in before.cursors.items():
             if length_hint(cursor) != unread[name]:
-                raise walks_through(name)
+                raise walks_through(name, shocks=source.problem.rule is not None)
         require_unused(at_start, used, {*reseeded, *unseeded})
         require_unused(midway, at_end, {*reseeded, *unseeded})
         parts = dict(Contents(source.step).fingerprint.items() & before.fingerprint.items())

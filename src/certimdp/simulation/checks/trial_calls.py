@@ -195,11 +195,13 @@ class TrialCalls:
         )
 
 
-def walks_through(name: str) -> UnsoundSimulator:
+def walks_through(name: str, shocks: bool) -> UnsoundSimulator:
+    advice = "Draw from the `rng` argument of step, as in rng.choice(history)."
+    if shocks:
+        advice = "Give the history itself to certify, as shocks.observe(history)."
     return UnsoundSimulator(
         f"step walks through `{name}`, so its outcome depends on earlier calls. A history that is "
-        "replayed, or shared by pairs, makes a false certificate. Draw from the `rng` argument of "
-        "step, as in rng.choice(history)."
+        f"replayed, or shared by pairs, makes a false certificate. {advice}"
     )
 
 

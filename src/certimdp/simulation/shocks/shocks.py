@@ -16,7 +16,7 @@ from certimdp.model.naming.labels import Labels
 from certimdp.model.problem import Problem
 from certimdp.model.rule import Rule, as_label
 from certimdp.model.space import Actions, Space, ordered
-from certimdp.samples.history import samples_of
+from certimdp.samples.history import parts_of, samples_of
 from certimdp.samples.samples import Samples
 from certimdp.simulation.failures import in_words
 from certimdp.simulation.shocks.drawing import ShockSimulator
@@ -134,6 +134,11 @@ class Shocks:
             raise CertimdpError(
                 f"A history is a list, an array or a Series of the draws in their order, not a "
                 f"{type(history).__name__}. For a file, use read_history(path, shocks)."
+            )
+        if len(getattr(history, "columns", ())) > len(parts_of(rule.values)):
+            raise CertimdpError(
+                "The DataFrame has more columns than there are shocks. Pass the shock's column, "
+                "or use read_history(frame, shocks), which also reads the dates."
             )
         if hasattr(history, "shape"):
             if hasattr(history, "to_numpy"):
