@@ -68,6 +68,13 @@ def test_an_undeclared_loop_stalls_early_and_names_the_declaration():
     assert "declare successors" in result.message
 
 
+def test_a_budget_that_runs_out_on_such_a_loop_names_the_declaration_too():
+    lake = cm.MDP.from_gymnasium(gymnasium.make("FrozenLake-v1")).simulator()
+    result = cm.learn(lake, cm.Reachability([15]), epsilon=0.02, budget=3000, seed=0)
+    assert result.status == "budget"
+    assert "declare successors" in result.message
+
+
 @pytest.mark.parametrize(("pay", "advice"), [(0, "return_range"), (1, "FiniteHorizon")])
 def test_a_policy_that_may_never_end_gets_no_finite_claim(pay, advice):
     model = cm.MDP.from_rows([(0, "wait", 0, 1, pay), (0, "leave", None, 1, 2, True)])

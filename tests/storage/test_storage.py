@@ -111,7 +111,8 @@ def test_counts_rewards_and_declarations_come_back_bit_for_bit(reopened):
     assert back.calls == 10**18 + 5
     for before, after in (tally, back.tally), (support, back.problem.knowledge.support):
         for field in fields(before):
-            assert getattr(after, field.name).tobytes() == getattr(before, field.name).tobytes()
+            mine, theirs = (getattr(record, field.name) for record in (before, after))
+            assert mine is theirs is None or mine.tobytes() == theirs.tobytes()
     assert back.problem.knowledge.statements == ("Pair 1 stays.",)
     assert (back.problem.reward_range, back.problem.episodic) == ((0, 1), True)
     assert not back.problem.listed

@@ -19,6 +19,8 @@ def ending(task: Task, advice: Advice, calls: int, cut_short: Status | None) -> 
     need, asked = "", f"{aim.name.capitalize()} = {aim.target or 0:g}"
     if aim.target is not None and advice.forecast and calls < advice.forecast < float("inf"):
         need = f" {asked} may take about {advice.forecast:.2g} calls in all."
+    if advice.stall:
+        need = f" {advice.stall}"
     if cut_short is Status.INTERRUPTED:
         return Status.INTERRUPTED, (
             f"Interrupted after {calls:,} calls.{need} To go on, run again on the same folder, or "

@@ -179,7 +179,8 @@ class Advice:
         request: More calls for each pair. The loop trims it to the budget. None ends the run.
         forecast: The total calls at which the method expects to end, if it can tell.
         memory: Arrays that the method wants back next round. They are checkpointed.
-        stall: If more samples would not help, the reason and what to change.
+        stall: If more samples would not help, the reason and what to change. Beside a request, it
+            is a suspicion that the request looks into.
         details: Whatever else the method reports, for `Result.details`.
     """
 

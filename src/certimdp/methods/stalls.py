@@ -1,6 +1,6 @@
 """When more samples would not help, and what to say then."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -42,20 +42,24 @@ def _closing(proof: Proof) -> Ints:
     return np.where(proof.form.closes_at < MAX_CALLS, proof.form.closes_at, 0).astype(np.int64)
 
 
-def obstacle_to(proof: Proof, aim: Aim, budget: int | None) -> Obstacle | None:
-    """The proof's obstacle, which is not real while a reach in it has yet to close."""
-    if (obstacle := proof.obstacle(aim.target or 0, budget)) is None:
-        return None
-    closing = _closing(proof) * (obstacle.calls > 0)
-    return replace(obstacle, calls=np.maximum(obstacle.calls, closing))
+@dataclass(frozen=True, eq=False)
+class Stall:
+    """Why more samples may not help. It is final unless some pair has yet to reach its `calls`."""
+
+    reason: str
+    calls: Ints | None = None
 
 
-def stall(task: Task, samples: Samples, proof: Proof, aim: Aim) -> str | None:
-    """Why sampling should end short of its aim, or None if it should go on."""
-    obstacle = obstacle_to(proof, aim, task.budget)
-    if obstacle and (proof.form.calls >= obstacle.calls).all():
-        return in_words(obstacle, proof, samples)
+def stall_of(task: Task, samples: Samples, proof: Proof, aim: Aim) -> Stall | None:
+    """What stands in the way of the aim. An obstacle is not real while a reach has yet to close."""
+    found = None
+    if obstacle := proof.obstacle(aim.target or 0, task.budget):
+        calls = np.maximum(obstacle.calls, _closing(proof) * (obstacle.calls > 0))
+        real = (proof.form.calls >= calls).all()
+        found = Stall(in_words(obstacle, proof, samples), None if real else calls)
+        if real:
+            return found
     if proof.form.known.all() or samples.calls > MAX_CALLS:
         limit = "float64 and 64-bit counts"
-        return f"More calls cannot lower the bound within {limit}. Raise {aim.name}."
-    return None
+        return Stall(f"More calls cannot lower the bound within {limit}. Raise {aim.name}.")
+    return found

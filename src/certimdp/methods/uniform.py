@@ -6,7 +6,7 @@ import numpy as np
 
 from certimdp.certificate.prove import evidence_of
 from certimdp.methods.method import Advice, Memory, Method, Task
-from certimdp.methods.stalls import stall
+from certimdp.methods.stalls import stall_of
 from certimdp.samples.samples import Samples
 
 
@@ -21,8 +21,8 @@ class Uniform(Method):
         proof = evidence.likely().or_safer(task.epsilon)
         if (aim := task.aim(proof.certificate)).met:
             return Advice(proof.certificate, None)
-        if reason := stall(task, samples, proof, aim):
-            return Advice(proof.certificate, None, stall=reason)
+        if (stall := stall_of(task, samples, proof, aim)) and stall.calls is None:
+            return Advice(proof.certificate, None, stall=stall.reason)
 
         # The bracket falls as one over the root of the calls; the advantage bound can be faster.
         shortfall = np.inf if aim.target is None else aim.bound / aim.target
@@ -32,4 +32,4 @@ class Uniform(Method):
         request = np.maximum(level - samples.counts, 0) * sampled
         if limits := samples.problem.limits:
             request[limits.deterministic] = sampled[limits.deterministic]
-        return Advice(proof.certificate, request, forecast or None)
+        return Advice(proof.certificate, request, forecast or None, stall=stall and stall.reason)

@@ -12,7 +12,7 @@ from certimdp.methods.adaptive.notes import Notes
 from certimdp.methods.adaptive.planners import planners_of
 from certimdp.methods.adaptive.small_budget import for_a_good_policy
 from certimdp.methods.method import Advice, Aim, Memory, Method, Task
-from certimdp.methods.stalls import obstacle_to, stall
+from certimdp.methods.stalls import Stall, stall_of
 from certimdp.model.arrays import Floats, Ints
 from certimdp.samples.samples import Samples
 
@@ -38,29 +38,31 @@ class Adaptive(Method):
         proof = likely.or_safer(task.epsilon) if search else likely
         if (aim := task.aim(proof.certificate)).met:
             return Advice(proof.certificate, None)
-        if reason := stall(task, samples, likely, aim):
-            return Advice(proof.certificate, None, stall=reason)
+        if (stall := stall_of(task, samples, likely, aim)) and stall.calls is None:
+            return Advice(proof.certificate, None, stall=stall.reason)
         aim = aim if aim.on_values else replace(aim, bound=likely.loss_bound)
-        extra, forecast, notes = _next_calls(likely, aim, task.budget, notes)
+        extra, forecast, notes = _next_calls(likely, aim, stall, task.budget, notes)
         memory = replace(notes, bound=proof.loss_bound).memory()
-        return Advice(proof.certificate, _whole(extra, samples), forecast, memory)
+        return Advice(
+            proof.certificate, _whole(extra, samples), forecast, memory, stall and stall.reason
+        )
 
 
 def suggest(task: Task, samples: Samples, proof: Proof) -> dict[tuple[Any, Any], int]:
     """The calls that `Adaptive` would make next, most first."""
     aim = task.aim(proof.certificate)
-    if aim.met or stall(task, samples, proof, aim):
+    if aim.met or ((stall := stall_of(task, samples, proof, aim)) and stall.calls is None):
         return {}
     # No sample takes the bound below the policy's loss, so aim between the two if need be.
     if not (aim.target or 0) > 1.1 * (seeming := proof.seeming_loss):
         aim = replace(aim, target=(seeming + _finite(aim.bound, proof)) / 2)
-    request = _whole(_next_calls(proof, aim, None, Notes())[0], samples)
+    request = _whole(_next_calls(proof, aim, stall, None, Notes())[0], samples)
     order = np.argsort(-request, kind="stable")[: np.count_nonzero(request)]
     return {samples.space.labels(pair): int(request[pair]) for pair in order}
 
 
 def _next_calls(
-    proof: Proof, aim: Aim, limit: int | None, notes: Notes
+    proof: Proof, aim: Aim, stall: Stall | None, limit: int | None, notes: Notes
 ) -> tuple[Floats, float | None, Notes]:
     """More calls for each pair, the forecast of all the calls needed, and the new notes."""
     form = proof.form
@@ -69,8 +71,8 @@ def _next_calls(
     first = np.minimum(np.clip(budget / (4 * sampled.sum()), 1, FIRST_CALLS) // 1, form.closes_at)
     if (sampled & (calls < first)).any():
         return np.maximum(first - calls, 0) * sampled, None, notes
-    if obstacle := obstacle_to(proof, aim, limit):
-        return (obstacle.calls - calls).clip(0, calls) + LEAST_GROWTH * calls, None, notes
+    if stall and stall.calls is not None:
+        return (stall.calls - calls).clip(0, calls) + LEAST_GROWTH * calls, None, notes
     misses, target = notes.misses, aim.target or notes.aim or _finite(aim.bound, proof) / 2
     plan, plans = _plan(proof, aim, target, notes)
     if aim.target is None:  # Aim for the bound that the budget can buy.
