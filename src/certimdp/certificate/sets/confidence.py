@@ -77,7 +77,7 @@ class Confidence:
                 )
             true_apart = _over_successors(form, apart, leads, math.log(per_pair / SUCCESSORS_ALL))
             tighter = _width(true_apart, values, form.gamma) < _width(true, values, form.gamma)
-            split = split | tighter & ~form.known if views is None else views & ~form.unseen
+            split = (split | tighter & ~form.known if views is None else views) & ~form.unseen
             true, upper = true.unless(split, true_apart), upper.unless(form.pooled, upper_apart)
         upper = upper.unless(~split & (true.radius < upper.radius), true) if upper_balls else true
         sampled = np.count_nonzero(np.add.reduceat(~form.known, form.offsets[:-1]))
