@@ -149,3 +149,14 @@ def test_added_declarations_are_those_that_both_allow():
             with_declarations(problem, **wrong)
     with pytest.raises(cm.CertimdpError, match="not a declared successor"):
         with_declarations(problem, known={(1, 0): [(3, 1, 2)]})
+
+
+@pytest.mark.parametrize(
+    "flag", ["--successors", "--rewards", "--known", "--pairs", "--states", "--start", "--policy"]
+)
+def test_a_table_that_column_does_not_reach_is_to_be_renamed(run, flag):
+    table("own.csv", "condition,action,next_state,probability,reward", *ROWS)
+    message = run(f"{LOG} {flag} own.csv").stderr
+    assert "own.csv, line 1: there is no column 'state'" in message
+    assert "rename the right column to 'state'" in message
+    assert "--column" not in message

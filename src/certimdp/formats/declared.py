@@ -119,7 +119,8 @@ class Tables:
 
     def _table(self, source: Source, required: tuple[str, ...], *optional: str) -> Table:
         optional += ENDING + ("probability",) * ("probability" not in required)
-        table = read_table(source, Columns(PAIR + required, optional), encoding=self.encoding)
+        wanted = Columns(PAIR + required, optional, nameable=False)
+        table = read_table(source, wanted, encoding=self.encoding)
         self.costs |= table.costs
         return table
 

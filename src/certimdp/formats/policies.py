@@ -33,7 +33,8 @@ def read_policy(
     With a column `step`, which counts from 0, the result is a `Schedule`.
     """
     space = _space_of(space)
-    wanted = Columns(("state", "action"), ("probability", "step"), columns or {})
+    roles = ("state", "action"), ("probability", "step")
+    wanted = Columns(*roles, columns or {}, nameable=columns is not None)
     table = read_table(path, wanted, sheet=sheet, encoding=encoding)
     pairs = table.pairs(space)
     states = space.state_of[pairs]
@@ -106,7 +107,7 @@ def _probabilities(table: Table) -> Floats:
 
 def read_start(path: Source, space: Space, *, encoding: str | None = None) -> dict[Any, float]:
     """Read a start distribution from the columns `state` and `probability`."""
-    table = read_table(path, Columns(("state", "probability")), encoding=encoding)
+    table = read_table(path, Columns(("state", "probability"), nameable=False), encoding=encoding)
     states, chances = table.match("state", space.states), _probabilities(table)
     if abs(chances.sum() - 1) > SUM_TOLERANCE:
         raise CertimdpError(

@@ -11,7 +11,7 @@ from certimdp.model.space import Space
 
 def read_values(path: Source, space: Space) -> dict[Any, float]:
     """Read the columns `state` and `value`."""
-    table = read_table(path, Columns(("state", "value")))
+    table = read_table(path, Columns(("state", "value"), nameable=False))
     states, values = table.match("state", space.states), table.numbers("value")
     repeated = np.ones(len(states), bool)
     repeated[np.unique(states, return_index=True)[1]] = False

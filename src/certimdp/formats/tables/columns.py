@@ -81,12 +81,14 @@ _NO_COST = re.compile(r"neg|minus|profit|reward|saving|saved|avoided")
 class Columns:
     """The roles that a reader needs or can use, and the user's `names` for some of them.
 
-    A name of None says that no column plays that role.
+    A name of None says that no column plays that role. Unless the table is `nameable`, the user
+    has no way to give names for it, so no message advises that.
     """
 
     required: Sequence[str]
     optional: Sequence[str] = ()
     names: Names = field(default_factory=dict)
+    nameable: bool = field(default=True, kw_only=True)
 
     def __post_init__(self) -> None:
         roles = [*self.required, *self.optional]
@@ -157,7 +159,7 @@ class Columns:
         if missing := self.missing(header):
             role = missing[0]
             has_costs = role == "reward" and any(_COST.search(_key(name)) for name in header)
-            advice = how_to_name("cost" if has_costs else role)
+            advice = self._advice("cost" if has_costs else role)
             raise CertimdpError(
                 f"{where}: there is no column {self._names.get(role) or role!r}. The columns are "
                 f"{[name[:40] for name in shown[:20] if name]}. Add it, or {advice}."
@@ -167,9 +169,12 @@ class Columns:
             if others:
                 raise CertimdpError(
                     f"{where}: both {shown[first]!r} and {shown[others[0]]!r} could be the {role} "
-                    f"column. Remove one, or {how_to_name(role)}."
+                    f"column. Remove one, or {self._advice(role)}."
                 )
         return {role: positions[0] for role, positions in found.items()}
+
+    def _advice(self, role: str) -> str:
+        return how_to_name(role) if self.nameable else f"rename the right column to {role!r}"
 
 
 def how_to_name(role: str, name: str = "NAME") -> str:

@@ -68,13 +68,13 @@ def _ordered(labels: list[Any]) -> Sequence[Any]:
 
 def read_labels(source: Source, kind: str, encoding: str | None = None) -> Labels:
     """The distinct labels in a table's column `state` or `action`."""
-    table = read_table(source, Columns((kind,)), encoding=encoding)
+    table = read_table(source, Columns((kind,), nameable=False), encoding=encoding)
     return collect_labels(table, kind, {kind: None})[0]
 
 
 def read_pairs(source: Source, encoding: str | None = None) -> dict[Any, list[Any]]:
     """The actions of each state, from a table's columns `state` and `action`."""
-    table = read_table(source, Columns(("state", "action")), encoding=encoding)
+    table = read_table(source, Columns(("state", "action"), nameable=False), encoding=encoding)
     states, (sources,) = collect_labels(table, "state", {"state": None})
     actions, (moves,) = collect_labels(table, "action", {"action": None})
     actions_of: dict[Any, list[Any]] = {state: [] for state in states}
