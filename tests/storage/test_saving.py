@@ -166,7 +166,7 @@ def test_a_missing_or_damaged_file_is_named(folder, name):
 @pytest.mark.parametrize("name", ["counts.npz", "witness.npz"])
 def test_an_array_cut_short_gives_a_message(folder, name):
     whole = dict(np.load(folder / name))
-    for member in whole.keys() - {"certificate.cut_off"}:
+    for member in (member for member, array in whole.items() if len(array)):
         np.savez(folder / name, **(whole | {member: whole[member][:-1]}))
         with pytest.raises(cm.CertimdpError):
             cm.verify(folder)

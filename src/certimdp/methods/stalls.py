@@ -60,6 +60,6 @@ def stall_of(task: Task, samples: Samples, proof: Proof, aim: Aim) -> Stall | No
         if real:
             return found
     if proof.form.known.all() or samples.calls > MAX_CALLS:
-        limit = "float64 and 64-bit counts"
-        return Stall(f"More calls cannot lower the bound within {limit}. Raise {aim.name}.")
+        advice = f" Raise {aim.name}." if aim.target else ""
+        return Stall(f"More calls cannot lower the bound within float64 and 64-bit counts.{advice}")
     return found

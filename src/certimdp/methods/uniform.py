@@ -32,4 +32,6 @@ class Uniform(Method):
         request = np.maximum(level - samples.counts, 0) * sampled
         if limits := samples.problem.limits:
             request[limits.deterministic] = sampled[limits.deterministic]
-        return Advice(proof.certificate, request, forecast or None, stall=stall and stall.reason)
+        return Advice(
+            proof.certificate, request, forecast or None, stall=stall.reason if stall else None
+        )

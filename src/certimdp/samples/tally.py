@@ -34,10 +34,6 @@ class Tally:
     pooled: Bools
     times: Floats | None = None
 
-    def __post_init__(self) -> None:
-        if any(len(own) != len(self.pairs) for own in vars(self).values() if own is not None):
-            raise CertimdpError("The columns of the counts differ in length.")
-
     @classmethod
     def of(
         cls,

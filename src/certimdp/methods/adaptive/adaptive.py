@@ -44,7 +44,11 @@ class Adaptive(Method):
         extra, forecast, notes = _next_calls(likely, aim, stall, task.budget, notes)
         memory = replace(notes, bound=proof.loss_bound).memory()
         return Advice(
-            proof.certificate, _whole(extra, samples), forecast, memory, stall and stall.reason
+            proof.certificate,
+            _whole(extra, samples),
+            forecast,
+            memory,
+            stall.reason if stall else None,
         )
 
 
