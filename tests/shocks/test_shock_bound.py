@@ -244,3 +244,13 @@ def test_separate_classes_stall_with_advice_that_shocks_can_take():
     result = cm.certify(apart.observe(history(100, size=1)), cm.Average())
     assert "look cut off from the best average reward: [0]. For Shocks" in result.message
     assert search(cm.verify(result), np.random.default_rng(0), 3) <= result.loss_bound
+
+
+def test_each_state_may_take_the_smaller_of_its_two_bounds():
+    def rule(state, action, toss):
+        """From 0 the target is likely and the choice idle. From 1 it is sure, after a long wait."""
+        return [3 - toss, 1 + 2 * (toss * action), 2, 3][state], 0
+
+    game = cm.Shocks(rule, values=[0, 1], states=range(4), actions=[0, 1])
+    result = cm.certify(game.observe(history(3000, mean=0.1, size=1)), cm.Reachability(3))
+    assert cm.verify(result).loss_bound < 1e-8 < np.ptp(result.value_bounds[0])

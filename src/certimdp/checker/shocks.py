@@ -69,7 +69,7 @@ def bounds_of(
     best, worst, own = (terms[: steps.n_listed] for terms in moving)
     ends = (-steps.x.most(worst)), steps.x.most(own), steps.x.most(best)
     low, high, top = (end.clip(*limits) for end in ends)
-    regrets = [steps.x.most(best + worst)]
+    regrets = [np.minimum(steps.x.most(best + worst), top - low)]
     if steps.n_pairs == steps.n_states:
         regrets.append(np.where(top - low < np.inf, 0, np.inf))
     found = Bounds.of(steps, start, (low, high, top), regrets, limits[1] - limits[0], horizon)
