@@ -119,3 +119,30 @@ def test_the_published_answers_lie_in_the_intervals(shared, name, criterion, ans
     result = cm.learn(with_successors(model), criterion, precision=answer / 5, start=0, seed=0)
     low, high = cm.verify(result).best_bounds[0]
     assert low <= answer <= high <= low + answer / 5
+
+
+SHAPED = [(0, "on", 1, 1, 1), (1, "on", 0, 1, -1), (0, "off", 2, 1, 0), (1, "off", 2, 1, 0)]
+FAIR_BET = [(0, "on", 0, 0.5, 1), (0, "on", 0, 0.5, -1), (0, "off", 2, 1, 0.3)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "declared"),
+    [(SHAPED, {}), (SHAPED, {"deterministic": True}), (FAIR_BET, {"max_successors": 1})],
+)
+def test_a_loop_whose_rewards_cancel_stalls_early(rows, declared):
+    simulator = cm.MDP.from_rows([*rows, (2, "off", 2, 1, 0)]).simulator(**declared)
+    criterion = cm.Total(until=2, return_range=(-5, 5))
+    result = cm.verify(cm.learn(simulator, criterion, epsilon=0.05, seed=0))
+    assert result.status == "stalled"
+    assert "go on for ever" in result.message
+    assert result.calls < 1e8
+
+
+def test_a_trap_that_the_start_avoids_waits_for_the_other_reaches_to_close():
+    rows = [(0, "on", 1, 0.5, 1), (0, "on", 2, 0.5, 2), (0, "fall", 3, 1, 1), (1, "on", 2, 1, 1)]
+    model = cm.MDP.from_rows([*rows, (2, "on", 2, 1, 0), (3, "on", 3, 1, 1)])
+    simulator = model.simulator(min_probability=0.01)
+    result = cm.learn(simulator, cm.Total(until=2, minimize=True), epsilon=0.5, start=0, seed=0)
+    low, high = cm.verify(result).best_bounds[0]
+    assert result.certified
+    assert low <= 2 <= high

@@ -27,7 +27,7 @@ class TotalReward(Objective):
     @classmethod
     def of(cls, problem: Problem, criterion: Total) -> Self:
         low, high = sorted(criterion.sign * end for end in problem.reward_range)
-        width = max(-low, high)
+        width = max(abs(low), abs(high))
         declared = criterion.return_range or (-inf, inf)
         least, most = sorted(criterion.sign * end / (width or 1) for end in declared)
         lowest, highest = min(least, 0) if low < 0 else 0, max(most, 0) if high > 0 else 0

@@ -16,7 +16,7 @@ from certimdp.certificate.proof import Obstacle
 from certimdp.certificate.sets.confidence import Confidence
 from certimdp.certificate.stationary import StationaryEvidence, StationaryProof
 from certimdp.certificate.total.gates import gates_of, within_gates
-from certimdp.certificate.total.obstacles import at_the_limit, looping, obstacle_of
+from certimdp.certificate.total.obstacles import at_the_limit, cancelling, looping, obstacle_of
 from certimdp.model.arrays import Bools, Floats, Ints
 from certimdp.model.errors import CertimdpError
 from certimdp.planning.iteration.relative import Relative
@@ -99,19 +99,21 @@ class TotalProof(StationaryProof):
         return np.where(abs(values) < ROOF, values, np.copysign(np.inf, values))
 
     def obstacle(self, aim: float, budget: int | None) -> Obstacle | None:
-        form, objective = self.form, self.form.objective
+        form, objective, best = self.form, self.form.objective, self.evidence.best
         if form.unseen.any():
             return None
-        pays = bool(np.abs(np.r_[self.evidence.best.values, self.policy.values]).max() >= ROOF)
+        pays = bool(np.abs(np.r_[best.values, self.policy.values]).max() >= ROOF)
         loops = looping(form, free=False) if pays else looping(form, free=True) & ~form.known
-        if not loops.any():
+        cancels, drift = (False, 0.0) if pays else cancelling(form, best.values, budget)
+        only_cancels = not loops.any()
+        if not (loops := loops | cancels).any():
             return None
-        top = objective.ceiling(at_the_limit(form), form.offsets, self.evidence.best).bounds
+        top = objective.ceiling(at_the_limit(form, drift), form.offsets, best).bounds
         floor = objective.policy_floor(at_the_limit(self.confidence.form), self.policy).bounds
         width = self.evidence.loss(top + floor)
         if width < np.inf and not width > aim > 0:
             return None
-        return obstacle_of(form, loops, width == np.inf, pays, budget)
+        return obstacle_of(form, loops, width == np.inf, pays, only_cancels, budget)
 
     @property
     def witness(self) -> Witness:
