@@ -11,7 +11,9 @@ from typer.testing import CliRunner
 import certimdp as cm
 from certimdp.cli import options
 from certimdp.cli.app import app
+from certimdp.cli.goal import Goal
 from certimdp.cli.output import finish
+from certimdp.cli.states import start_from
 from certimdp.model.space import Space
 
 
@@ -39,11 +41,11 @@ def test_every_command_takes_json(command):
 
 def test_exactly_one_criterion():
     space = Space.of([0], [0])
-    assert options.Goal(0.0, minimize=True).criterion(space) == cm.Discounted(0, minimize=True)
-    assert options.Goal(horizon=3).criterion(space) == cm.FiniteHorizon(3)
+    assert Goal(0.0, minimize=True).criterion(space) == cm.Discounted(0, minimize=True)
+    assert Goal(horizon=3).criterion(space) == cm.FiniteHorizon(3)
     for discount, average in (None, False), (0.9, True):
         with pytest.raises(cm.CertimdpError, match="exactly one of --discount G, --average"):
-            options.Goal(discount, average)
+            Goal(discount, average)
 
 
 def test_counts_as_people_type_them():
@@ -56,15 +58,13 @@ def test_counts_as_people_type_them():
 
 def test_starts_as_people_type_them(tmp_path):
     space = Space.of([3, "low", (2, 5), (0, 0)], ["go"])
-    assert (
-        options.start_from(["2,5"], space) == options.start_from(["(2, 5)"], space) == {(2, 5): 1}
-    )
-    starts = options.start_from(["3", "init"], space, {"init": ["low", 3]})
+    assert start_from(["2,5"], space) == start_from(["(2, 5)"], space) == {(2, 5): 1}
+    starts = start_from(["3", "init"], space, {"init": ["low", 3]})
     assert starts == {3: 0.5, "low": 0.5}
     (tmp_path / "start.csv").write_text("state,probability\nlow,0.25\n3,0.75\n")
-    assert options.start_from([str(tmp_path / "start.csv")], space) == {"low": 0.25, 3: 0.75}
+    assert start_from([str(tmp_path / "start.csv")], space) == {"low": 0.25, 3: 0.75}
     with pytest.raises(cm.CertimdpError, match="no state '4'"):
-        options.start_from(["4"], space)
+        start_from(["4"], space)
 
 
 @pytest.mark.parametrize(("epsilon", "code"), [(None, 0), (9, 0), (1e-6, 3)])

@@ -1,8 +1,10 @@
 """The subcommands, and the one place where an error becomes a message and an exit code."""
 
 from collections.abc import Callable
+from dataclasses import fields, is_dataclass
 from functools import wraps
-from typing import Annotated, Any
+from inspect import Parameter, Signature, signature
+from typing import Annotated, Any, get_args
 
 import typer
 
@@ -47,6 +49,33 @@ def _certimdp(
     """Policies with proofs for finite decision problems, from a simulator or a log."""
 
 
+def _spliced(command: Callable[..., None]) -> Callable[..., None]:
+    """`command`, with the fields of each dataclass that it takes as options of its own.
+
+    A dataclass whose parameter has the default None stays None when none of its options is given.
+    """
+    own, groups, every = signature(command).parameters, {}, list[Parameter]()
+    for name, parameter in own.items():
+        kind = (get_args(parameter.annotation) or [parameter.annotation])[0]
+        if isinstance(kind, type) and is_dataclass(kind):
+            groups[name] = kind
+            every += signature(kind).parameters.values()
+        else:
+            every.append(parameter)
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        for name, group in groups.items():
+            chosen = {field.name: given.pop(field.name) for field in fields(group)}
+            unset = all(value is None or value is False or value == [] for value in chosen.values())
+            given[name] = None if unset and own[name].default is None else group(**chosen)
+        command(**given)
+
+    vars(run)["__signature__"] = Signature([p.replace(kind=p.KEYWORD_ONLY) for p in every])
+    run.__annotations__ = {p.name: p.annotation for p in every}
+    return run
+
+
 def _without_tracebacks(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**options: Any) -> None:
@@ -67,4 +96,4 @@ def _without_tracebacks(command: Callable[..., None]) -> Callable[..., None]:
 
 
 for _command in learn, certify, solve, verify, report, inspect, compare, convert, ask, tell:
-    app.command()(_without_tracebacks(_command))
+    app.command()(_without_tracebacks(_spliced(_command)))

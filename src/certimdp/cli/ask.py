@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from certimdp.cli import certify as described
-from certimdp.cli import method_options, options
-from certimdp.cli.declaring import Declared, with_declared
+from certimdp.cli import options
+from certimdp.cli.declaring import Declared, Described
+from certimdp.cli.goal import Goal, Start
 from certimdp.cli.learn import Earlier, SameSimulator, Seed, earlier_samples
-from certimdp.cli.model_options import Column, Encoding, Sheet
+from certimdp.cli.method_options import MethodName, MethodSettings
+from certimdp.cli.model_options import TableOptions
 from certimdp.cli.output import note, show_json
+from certimdp.cli.states import start_from
 from certimdp.model.errors import CertimdpError
 
 if TYPE_CHECKING:
@@ -20,34 +22,21 @@ if TYPE_CHECKING:
 RunDir = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that keeps the run.")]
 
 
-@options.with_goal
-@with_declared
 def ask(
     folder: RunDir,
+    *,
     declared: Declared,
-    goal: options.Goal | None = None,
-    start: options.Start = None,
-    reward_range: described.RewardRange = None,
-    duration_range: described.DurationRange = None,
-    states: described.States = None,
-    actions: described.Actions = None,
-    pairs: described.Pairs = None,
-    episodic: described.Episodic = False,
-    epsilon: options.Epsilon = None,
-    precision: options.Precision = None,
-    delta: options.Delta = 0.05,
+    goal: Goal | None = None,
+    start: Start = None,
+    described: Described,
+    accuracy: options.Accuracy,
     budget: options.Budget = None,
     seed: Seed = None,
     samples: Earlier = None,
     same_simulator: SameSimulator = False,
-    method: method_options.MethodName = "adaptive",
-    span: method_options.Span = None,
-    oracle: method_options.Oracle = None,
-    scale: method_options.Scale = None,
-    support: method_options.Support = None,
-    column: Column = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
+    method: MethodName = "adaptive",
+    settings: MethodSettings,
+    reading: TableOptions,
     as_json: options.Json = False,
 ) -> None:
     """Print as CSV the calls that your own simulator should make next.
@@ -59,36 +48,36 @@ def ask(
     from certimdp.methods.names import method_named
     from certimdp.model.declarations import problem_of
 
-    settings = {"span": span, "oracle": oracle, "scale": scale, "support": support}
-    given = goal, start, reward_range, states, actions, pairs, epsilon, precision, budget, seed
-    flags = samples, episodic, declared.given, same_simulator, delta != 0.05, method != "adaptive"
-    unset = all(option is None for option in (*given, duration_range, *settings.values()))
-    if unset and not any(flags):
+    groups = declared, described, accuracy, settings
+    unset = all(option is None for option in (goal, start, budget, seed, samples))
+    unset &= all(group == type(group)() for group in groups)
+    if unset and not same_simulator and method == "adaptive":
         learner = Learner.open(folder)
     else:
-        space = described.declared_space(states, actions, pairs, encoding)
-        if None in space.values() or not (reward_range or (goal and goal.reach)):
+        space = described.space(reading.encoding)
+        if None in space.values() or not (described.reward_range or (goal and goal.reach)):
             raise CertimdpError(
                 "To start a run or change its goal, describe the problem with --states and "
                 "--actions or --pairs, and with --reward-range unless the goal is --reach. To go "
                 "on as before, give DIR alone."
             )
-        goal = goal or options.Goal()  # Which says what is missing.
+        goal = goal or Goal()  # Which says what is missing.
         problem = problem_of(
-            **space, reward_range=reward_range, duration_range=duration_range, episodic=episodic
+            **space,
+            reward_range=described.reward_range,
+            duration_range=described.duration_range,
+            episodic=described.episodic,
         )
-        problem = declared.added_to(problem, encoding)
+        problem = declared.added_to(problem, reading.encoding)
         learner = Learner(
             problem,
             goal.criterion(problem.space),
-            epsilon=epsilon,
-            precision=precision,
-            delta=delta,
+            **vars(accuracy),
             budget=budget,
-            start=options.start_from(start, problem.space),
+            start=start_from(start, problem.space),
             seed=seed,
-            method=method_named(method, **settings),
-            samples=earlier_samples(samples, problem, column, sheet, encoding),
+            method=method_named(method, **vars(settings)),
+            samples=earlier_samples(samples, problem, reading),
             run_dir=folder,
             same_simulator=same_simulator,
         )

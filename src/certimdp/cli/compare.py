@@ -2,14 +2,18 @@
 
 import sys
 from contextlib import redirect_stdout
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from certimdp.cli import method_options, options
-from certimdp.cli.model_options import Column, Encoding, RewardModel, Sheet
+from certimdp.cli import options
+from certimdp.cli.goal import Goal, Start
+from certimdp.cli.method_options import MethodNames, MethodSettings
+from certimdp.cli.model_options import ModelOptions
 from certimdp.cli.output import note, say, show_json
+from certimdp.cli.states import start_from
 from certimdp.cli.targets import TargetName, open_target
 from certimdp.model.criteria import Average, Criterion, Discounted
 from certimdp.model.errors import CertimdpError
@@ -26,26 +30,18 @@ Plot = Annotated[
 ]
 
 
-@options.with_goal
 def compare(
     target: TargetName,
-    goal: options.Goal,
-    start: options.Start = None,
-    epsilon: options.Epsilon = None,
-    precision: options.Precision = None,
-    delta: options.Delta = 0.05,
+    *,
+    goal: Goal,
+    start: Start = None,
+    accuracy: options.Accuracy,
     budget: options.Budget = None,
     seeds: Seeds = 5,
     plot: Plot = None,
-    method: method_options.MethodNames = None,
-    span: method_options.Span = None,
-    oracle: method_options.Oracle = None,
-    scale: method_options.Scale = None,
-    support: method_options.Support = None,
-    column: Column = None,
-    reward_model: RewardModel = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
+    method: MethodNames = None,
+    settings: MethodSettings,
+    reading: ModelOptions,
     as_json: options.Json = False,
 ) -> None:
     """Compare methods by their calls, their bound and their true loss.
@@ -61,27 +57,24 @@ def compare(
     from certimdp.report.comparison import comparison_table, plot_comparison
 
     with redirect_stdout(sys.stderr):  # A simulator may print.
-        source = open_target(target, column, reward_model, sheet, encoding)
+        source = open_target(target, reading)
         mdp = source.model() if source.model else None
         subject = mdp or source.simulator()
         problem = (mdp.simulator() if mdp else source.simulator()).problem
         criterion = goal.criterion(problem.space, labels := problem.named_sets)
         names = [name.strip() for given in method or () for name in given.split(",")]
-        baselines = mdp is not None and precision is None and not problem.duration_range
-        names = names or _fitting(criterion, epsilon is not None, baselines)
-        settings = {"span": span, "oracle": oracle, "scale": scale, "support": support}
+        baselines = mdp is not None and accuracy.precision is None and not problem.duration_range
+        names = names or _fitting(criterion, accuracy.epsilon is not None, baselines)
         if mdp is not None:
-            settings |= _from_model(mdp, criterion, [*names, oracle], settings)
-        methods = methods_named(names, **settings)
+            settings = _from_model(mdp, criterion, [*names, settings.oracle], settings)
+        methods = methods_named(names, **vars(settings))
         comparison = compare_methods(
             subject,
             criterion,
             methods,
-            epsilon=epsilon,
-            precision=precision,
-            delta=delta,
+            **vars(accuracy),
             budget=budget,
-            start=options.start_from(start, problem.space, labels),
+            start=start_from(start, problem.space, labels),
             seeds=seeds,
             on_run=_tell if sys.stderr.isatty() else None,
         )
@@ -104,21 +97,21 @@ def _fitting(criterion: Criterion, has_epsilon: bool, baselines: bool) -> list[s
 
 
 def _from_model(
-    mdp: "MDP", criterion: Criterion, names: list[Any], given: dict[str, Any]
-) -> dict[str, Any]:
-    """The true values of the settings that the baselines take as known."""
+    mdp: "MDP", criterion: Criterion, names: list[Any], given: MethodSettings
+) -> MethodSettings:
+    """`given`, with the true values of the settings that the baselines take as known."""
     import numpy as np
 
     from certimdp.planning.inspection.gaps import solve_closely, span_of
 
     found: dict[str, Any] = {}
-    if "interval" in names and given["support"] is None:
+    if "interval" in names and given.support is None:
         found["support"] = int(np.diff(mdp.outcomes.indptr).max())
-    if "reduction" in names and given["span"] is None:
+    if "reduction" in names and given.span is None:
         found["span"] = span_of(solve_closely(mdp, Average(minimize=criterion.minimize)))
     for name, value in found.items():
         note(f"Using --{name} {value:g}, from the exact model.")
-    return found
+    return replace(given, **found)
 
 
 def _check_plot(path: Path) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from certimdp.cli.model_options import Column, Encoding, ModelFile, RewardModel, Sheet, load_model
+from certimdp.cli.model_options import ModelFile, ModelOptions
 from certimdp.cli.options import Json
 from certimdp.cli.output import note, say, show_json
 from certimdp.model.errors import CertimdpError
@@ -20,11 +20,9 @@ Force = Annotated[bool, typer.Option("--force", help="Replace OUTPUT if it exist
 def convert(
     model: ModelFile,
     output: Destination,
+    *,
     force: Force = False,
-    column: Column = None,
-    reward_model: RewardModel = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
+    reading: ModelOptions,
     as_json: Json = False,
 ) -> None:
     """Write a model as a table, or as DRN for Storm."""
@@ -32,7 +30,7 @@ def convert(
 
     if output.exists() and not force:
         raise CertimdpError(f"{output} exists. Choose another name, or pass --force.")
-    mdp = load_model(model, column, reward_model, sheet, encoding)
+    mdp = reading.load(model)
     write_mdp(mdp, output)
     for text in mdp.notes:
         note(text)

@@ -1,5 +1,7 @@
-"""The options that declare what is known, for every command that takes a problem."""
+"""The options that describe a problem, and those that declare what is known of it."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -7,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from certimdp.cli.options import spliced
+from certimdp.model.errors import CertimdpError
+from certimdp.model.naming.cells import infer_labels
 
 if TYPE_CHECKING:
     from certimdp.model.problem import Problem
@@ -26,6 +29,28 @@ def _chance(text: str) -> float:
         raise typer.BadParameter(f"{text!r} is not a probability such as 0.05 or 1/3.") from None
 
 
+LIST_HELP = "as 0..9, as low,high or in a table with a column `{}`. Default: those in the log."
+RewardRange = Annotated[
+    tuple[float, float] | None,
+    declaration("--reward-range", "LOW HIGH", "The least and the greatest reward possible."),
+]
+DurationRange = Annotated[
+    tuple[float, float] | None,
+    declaration("--duration-range", "LOW HIGH", "The shortest and the longest that a step takes."),
+]
+States = Annotated[
+    str | None, declaration("--states", "LIST", "All the states, " + LIST_HELP.format("state"))
+]
+Actions = Annotated[
+    str | None, declaration("--actions", "LIST", "All the actions, " + LIST_HELP.format("action"))
+]
+Pairs = Annotated[
+    Path | None,
+    declaration("--pairs", "FILE", "A table of state and action, if actions differ by state."),
+]
+Episodic = Annotated[
+    bool, declaration("--episodic", None, "The process can terminate, even if the log never does.")
+]
 Successors = Annotated[
     Path | None,
     declaration(
@@ -82,4 +107,40 @@ class Declared:
         return tables.noted(with_declarations(problem, **given))
 
 
-with_declared = spliced("declared", Declared)
+@dataclass(frozen=True)
+class Described:
+    """The problem itself, where no simulator or model gives it."""
+
+    reward_range: RewardRange = None
+    duration_range: DurationRange = None
+    states: States = None
+    actions: Actions = None
+    pairs: Pairs = None
+    episodic: Episodic = False
+
+    def space(self, encoding: str | None) -> dict[str, Any]:
+        """The `states=` and `actions=` that --states, --actions and --pairs stand for."""
+        from certimdp.formats.tables.labelling import read_pairs
+
+        if self.pairs is None:
+            return {
+                "states": _listed(self.states, "state", encoding),
+                "actions": _listed(self.actions, "action", encoding),
+            }
+        if self.states is not None or self.actions is not None:
+            raise CertimdpError("--pairs lists the states and the actions. Give it alone.")
+        actions_of = read_pairs(self.pairs, encoding)
+        return {"states": actions_of, "actions": actions_of.__getitem__}
+
+
+def _listed(text: str | None, kind: str, encoding: str | None) -> Sequence[Any] | None:
+    """The labels in `0..9` (both ends included), in `low,high`, or in a file."""
+    from certimdp.formats.tables.labelling import read_labels
+
+    if text is None:
+        return None
+    if ends := re.fullmatch(r"(-?\d{1,30})\.\.(-?\d{1,30})", text):
+        return range(int(ends[1]), int(ends[2]) + 1)
+    if "," not in text and Path(text).suffix:
+        return read_labels(text, kind, encoding)
+    return infer_labels([word.strip() for word in text.split(",")])

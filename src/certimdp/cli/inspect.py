@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from certimdp.cli import options
-from certimdp.cli.model_options import Column, Encoding, RewardModel, Sheet
+from certimdp.cli.goal import AverageFlag, Discount, Minimize
+from certimdp.cli.model_options import ModelOptions
 from certimdp.cli.output import say, show_json
 from certimdp.cli.targets import TargetName, open_target
 from certimdp.model.criteria import Average, Discounted
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from certimdp.model.by_pair import ByPair
     from certimdp.planning.inspection.inspect import Inspection
 
-Accuracy = Annotated[
+TheoremEpsilon = Annotated[
     float | None,
     typer.Option(
         "--epsilon", metavar="E", help="With --discount, add the terms of BESPOKE's Theorem 2."
@@ -37,15 +38,13 @@ TERMS = "reward_variance", "value_variance", "calls"
 
 def inspect(
     target: TargetName,
-    discount: options.Discount = None,
-    average: options.AverageFlag = False,
-    minimize: options.Minimize = False,
-    epsilon: Accuracy = None,
+    *,
+    discount: Discount = None,
+    average: AverageFlag = False,
+    minimize: Minimize = False,
+    epsilon: TheoremEpsilon = None,
     effort: Effort = 1.0,
-    column: Column = None,
-    reward_model: RewardModel = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
+    reading: ModelOptions,
     as_json: options.Json = False,
 ) -> None:
     """Show a model's class, bias span, diameter, mixing time, period and action gaps.
@@ -63,7 +62,7 @@ def inspect(
     from certimdp.planning.inspection.inspect import inspect as inspect_model
 
     with redirect_stdout(sys.stderr):  # A script may print.
-        mdp = open_target(target, column, reward_model, sheet, encoding).exact()
+        mdp = open_target(target, reading).exact()
     found = inspect_model(mdp, criterion, effort=effort)
     columns = {"gap": found.gaps}
     if epsilon is not None and isinstance(criterion, Discounted):

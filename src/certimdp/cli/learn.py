@@ -9,17 +9,20 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from certimdp.cli import method_options, options
-from certimdp.cli.certify import history_samples
-from certimdp.cli.declaring import Declared, with_declared
-from certimdp.cli.model_options import Column, Encoding, RewardModel, Sheet, column_names
+from certimdp.cli import options
+from certimdp.cli.declaring import Declared
+from certimdp.cli.goal import Goal, Start
+from certimdp.cli.method_options import MethodName, MethodSettings
+from certimdp.cli.model_options import ModelOptions, TableOptions
 from certimdp.cli.output import finish, note
+from certimdp.cli.states import start_from
 from certimdp.cli.targets import TargetName, open_target
 from certimdp.model.errors import CertimdpError
 
 if TYPE_CHECKING:
     from certimdp.model.problem import Problem
     from certimdp.samples.samples import Samples
+    from certimdp.simulation.shocks.shocks import Shocks
 
 
 def _running(flag: str, metavar: str | None, help: str) -> Any:
@@ -49,16 +52,13 @@ FromModel = Annotated[
 Quiet = Annotated[bool, _running("--quiet", None, "Show no progress.")]
 
 
-@options.with_goal
-@with_declared
 def learn(
     target: TargetName,
-    goal: options.Goal,
+    *,
+    goal: Goal,
     declared: Declared,
-    start: options.Start = None,
-    epsilon: options.Epsilon = None,
-    precision: options.Precision = None,
-    delta: options.Delta = 0.05,
+    start: Start = None,
+    accuracy: options.Accuracy,
     budget: options.Budget = None,
     seed: Seed = None,
     out: RunDir = None,
@@ -68,41 +68,29 @@ def learn(
     same_simulator: SameSimulator = False,
     from_model: FromModel = False,
     quiet: Quiet = False,
-    method: method_options.MethodName = "adaptive",
-    span: method_options.Span = None,
-    oracle: method_options.Oracle = None,
-    scale: method_options.Scale = None,
-    support: method_options.Support = None,
-    column: Column = None,
-    reward_model: RewardModel = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
+    method: MethodName = "adaptive",
+    settings: MethodSettings,
+    reading: ModelOptions,
     as_json: options.Json = False,
 ) -> None:
     """Sample a simulator until a policy is proved within epsilon of the best, or to a precision."""
     from certimdp.learning.learn import learn as learn_policy
     from certimdp.methods.names import method_named
 
-    chosen = method_named(method, span=span, oracle=oracle, scale=scale, support=support)
+    chosen = method_named(method, **vars(settings))
     with redirect_stdout(sys.stderr), _cluster(scheduler) as client:  # A simulator may print.
-        source = open_target(target, column, reward_model, sheet, encoding)
+        source = open_target(target, reading)
         simulator = source.exact().simulator() if from_model else source.simulator()
         simulator = copy(simulator)
-        problem = simulator.problem = declared.added_to(simulator.problem, encoding)
+        problem = simulator.problem = declared.added_to(simulator.problem, reading.encoding)
         labels = problem.named_sets
-        earlier: Samples | None
-        if source.shocks and samples and not samples.is_dir():
-            earlier = history_samples(samples, source.shocks, column, sheet, encoding)
-        else:
-            earlier = earlier_samples(samples, problem, column, sheet, encoding)
+        earlier = earlier_samples(samples, problem, reading, source.shocks)
         result = learn_policy(
             simulator,
             goal.criterion(problem.space, labels),
-            epsilon=epsilon,
-            precision=precision,
-            delta=delta,
+            **vars(accuracy),
             budget=budget,
-            start=options.start_from(start, problem.space, labels),
+            start=start_from(start, problem.space, labels),
             seed=seed,
             method=chosen,
             samples=earlier,
@@ -116,23 +104,21 @@ def learn(
 
 
 def earlier_samples(
-    path: Path | None,
-    problem: "Problem",
-    column: list[str] | None,
-    sheet: str | None,
-    encoding: str | None,
+    path: Path | None, problem: "Problem", reading: TableOptions, shocks: "Shocks | None" = None
 ) -> "Samples | None":
-    """The samples of a saved result, or of a log of `problem`."""
+    """The samples of a saved result, of a history of `shocks`, or else of a log of `problem`."""
     if path is None:
         return None
     if path.is_dir():
         from certimdp.storage.saving import load
 
         return load(path).samples
+    from certimdp.formats.history import read_history
     from certimdp.formats.logs.reading import read_samples
 
-    names = column_names(column)
-    return read_samples(path, like=problem, columns=names, sheet=sheet, encoding=encoding)
+    if shocks:
+        return read_history(path, shocks, **reading.keywords)
+    return read_samples(path, like=problem, **reading.keywords)
 
 
 @contextmanager

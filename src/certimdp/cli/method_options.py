@@ -1,5 +1,6 @@
-"""The settings of the methods, which `learn` and `compare` share."""
+"""The settings of the methods, which `learn`, `ask` and `compare` share."""
 
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import typer
@@ -29,3 +30,13 @@ Scale = Annotated[
 Support = Annotated[
     int | None, _setting("--support", "K", "For interval: the most outcomes that a pair has.")
 ]
+
+
+@dataclass(frozen=True)
+class MethodSettings:
+    """The keywords of `method_named`."""
+
+    span: Span = None
+    oracle: Oracle = None
+    scale: Scale = None
+    support: Support = None

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from certimdp.cli import model_options as reading
 from certimdp.cli import options
+from certimdp.cli.goal import Goal, Start
+from certimdp.cli.model_options import ModelFile, ModelOptions
 from certimdp.cli.output import NOT_REACHED, note, say, show_json
+from certimdp.cli.states import start_from
 from certimdp.model.errors import CertimdpError
 from certimdp.report.criteria import Setting, words_of
 from certimdp.report.numbers import at_most, counted
@@ -28,28 +30,25 @@ Tolerance = Annotated[
 ]
 
 
-@options.with_goal
 def solve(
-    model: reading.ModelFile,
-    goal: options.Goal,
-    start: options.Start = None,
+    model: ModelFile,
+    *,
+    goal: Goal,
+    start: Start = None,
     policy: PolicyFile = None,
     tolerance: Tolerance = None,
-    column: reading.Column = None,
-    reward_model: reading.RewardModel = None,
-    sheet: reading.Sheet = None,
-    encoding: reading.Encoding = None,
+    reading: ModelOptions,
     as_json: options.Json = False,
 ) -> None:
     """Solve a known model exactly, or evaluate a policy on it."""
     from certimdp.formats.policies import read_policy
     from certimdp.planning import solve as planner
 
-    mdp = reading.load_model(model, column, reward_model, sheet, encoding)
+    mdp = reading.load(model)
     for remark in mdp.notes:
         note(remark)
     criterion = goal.criterion(mdp.space, mdp.labels)
-    origin = options.start_from(start, mdp.space, mdp.labels or None) or mdp.start
+    origin = start_from(start, mdp.space, mdp.labels or None) or mdp.start
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", planner.PrecisionWarning)
         if policy is None:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from certimdp.cli.model_options import load_model
+from certimdp.cli.model_options import ModelOptions
 from certimdp.model.errors import CertimdpError
 
 if TYPE_CHECKING:
@@ -50,8 +50,7 @@ class Target:
         return self.model()
 
 
-def open_target(text: str, *reading: Any) -> Target:
-    """`reading` are the arguments of `load_model` after the path."""
+def open_target(text: str, reading: ModelOptions | None = None) -> Target:
     if text.startswith("example:"):
         return _example(*_parameters(text.removeprefix("example:")))
     if text.startswith("gym:"):
@@ -62,7 +61,7 @@ def open_target(text: str, *reading: Any) -> Target:
         raise CertimdpError(
             f"There is no file {text}. TARGET is example:NAME, gym:ID, file.py:name or a model."
         )
-    return _of_model(load_model(Path(text), *reading))
+    return _of_model((reading or ModelOptions()).load(Path(text)))
 
 
 def _parameters(text: str) -> tuple[str, dict[str, Any]]:

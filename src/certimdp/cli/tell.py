@@ -8,7 +8,7 @@ import typer
 
 from certimdp.cli import options
 from certimdp.cli.ask import RunDir
-from certimdp.cli.model_options import Column, Encoding, Sheet, column_names
+from certimdp.cli.model_options import TableOptions
 from certimdp.cli.output import finish, say, show_json
 from certimdp.model.errors import CertimdpError
 from certimdp.report.numbers import at_most
@@ -30,9 +30,7 @@ Answers = Annotated[
 def tell(
     folder: RunDir,
     file: Answers,
-    column: Column = None,
-    sheet: Sheet = None,
-    encoding: Encoding = None,
+    reading: TableOptions,
     as_json: options.Json = False,
 ) -> None:
     """Hand in the outcomes of the calls that `ask` printed."""
@@ -49,8 +47,8 @@ def tell(
             required += ("duration",)
         else:
             optional += ("duration",)
-        wanted = Columns(required, optional, column_names(column))
-        _take(learner, read_table(file, wanted, sheet=sheet, encoding=encoding))
+        wanted = Columns(required, optional, reading.names)
+        _take(learner, read_table(file, wanted, sheet=reading.sheet, encoding=reading.encoding))
         result = learner.result()
         result.save(folder)
         if learner.done:

@@ -1,0 +1,68 @@
+"""States as they are typed on a command line."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from certimdp.model.arrays import Bools
+from certimdp.model.by_state import Named, mask_of, states_of
+from certimdp.model.errors import CertimdpError
+from certimdp.model.naming.cells import Matcher
+from certimdp.model.naming.expressions import expression_mask, is_expression
+from certimdp.model.naming.labels import Labels
+from certimdp.model.space import Space
+
+
+def states_from(flag: str, texts: list[str] | None, space: Space, labels: Named) -> list[Any]:
+    """All the states that `texts` name, each a label, a state or an expression of them."""
+
+    def named(text: str) -> Bools:
+        if labels and text in labels:
+            return mask_of(text, space, labels)
+        return mask_of([label_from(text, space.states)], space)
+
+    mask = mask_of((), space)
+    for text in texts or ():
+        try:
+            try:
+                mask |= named(text)
+            except CertimdpError:
+                if "," in text or not is_expression(text):  # Brackets with a comma are a tuple.
+                    raise
+                mask |= expression_mask(text, named)
+        except CertimdpError as error:
+            known = f" The labels are {', '.join(sorted(labels))}." if labels else ""
+            raise CertimdpError(f"{flag}: {error}{known}") from None
+    return list(states_of(mask, space))
+
+
+def label_from(text: str, labels: Labels) -> Any:
+    """The label that was typed: `low`, `3`, or a tuple as `(2, 5)` or `2,5`."""
+
+    matcher = Matcher(labels)
+    for spelling in text, f"({text})":
+        if (found := matcher.find(spelling)) is not None:
+            return labels[found]
+    raise CertimdpError(f"There is no {labels.kind} {text!r}. The {labels.kind}s are {labels}.")
+
+
+def start_from(
+    texts: list[str] | None, space: Space, named: Mapping[str, Sequence[Any]] | None = None
+) -> dict[Any, float] | None:
+    """The `start=` argument: one file of probabilities, or states and `named` sets of them."""
+    if not texts:
+        return None
+    chosen: dict[Any, None] = {}
+    for text in texts:
+        try:
+            chosen[label_from(text, space.states)] = None
+        except CertimdpError:
+            if named and named.get(text):
+                chosen |= dict.fromkeys(named[text])
+            elif len(texts) == 1 and Path(text).is_file():
+                from certimdp.formats.policies import read_start
+
+                return read_start(text, space)
+            else:
+                raise
+    return dict.fromkeys(chosen, 1 / len(chosen))
