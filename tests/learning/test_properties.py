@@ -12,7 +12,7 @@ from scipy import stats
 
 import certimdp as cm
 from certimdp.certificate.prove import evidence_of
-from certimdp.methods.adaptive.projections import ProjectedBalls
+from certimdp.methods.adaptive.projected.balls import upper_at
 
 RUNS = int(os.environ.get("CERTIMDP_RUNS", 6))
 CRITERIA = [
@@ -107,5 +107,5 @@ def test_a_season_at_the_greatest_discount():
 
     confidence = evidence_of(result.samples, criterion, 0.05, None).confidence
     rounded_down = np.maximum(confidence.form.calls, 1) * (1 - 1e-15)
-    planned = ProjectedBalls.of(confidence, confidence.upper).at(rounded_down)
+    planned = upper_at(rounded_down, confidence)
     assert planned.centre.min() >= 0

@@ -9,7 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
-from certimdp.certificate.form import Form
+from certimdp.certificate.proof import Proof
 from certimdp.methods.adaptive.allocation import Allocation
 from certimdp.model.arrays import Floats, Ints, row_argmax, rows_of
 
@@ -22,7 +22,7 @@ class Sloped(Protocol):
     """What a bound would be after more calls, if the frequencies stayed as they are."""
 
     @property
-    def form(self) -> Form: ...
+    def proof(self) -> Proof: ...
 
     def at(self, calls: Floats, rise: Floats | None) -> tuple[float, Floats, Floats]:
         """The bound in standard units, the pressures, and a `rise` to start from next time."""
@@ -36,7 +36,8 @@ def improve(
 
     The bound is taken to fall as the root of the calls, to the power `order`.
     """
-    spent, sampled = np.maximum(bound.form.calls, 1.0), ~bound.form.known
+    form = bound.proof.form
+    spent, sampled = np.maximum(form.calls, 1.0), ~form.known
     calls, rise = (spent, None) if plan is None else (np.maximum(plan.calls, spent), plan.rise)
     weights = sampled / sampled.sum() if plan is None else plan.prices
     factor = spent.sum() if plan is None else float(plan.starts[0])

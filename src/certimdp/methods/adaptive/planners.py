@@ -11,14 +11,18 @@ from certimdp.certificate.total.proof import TotalProof
 from certimdp.methods.adaptive import descent, primal_dual
 from certimdp.methods.adaptive.allocation import Planner
 from certimdp.methods.adaptive.draws import plan_draws
-from certimdp.methods.adaptive.projected_classes import ProjectedClasses
-from certimdp.methods.adaptive.projected_horizon import ProjectedHorizonBracket
-from certimdp.methods.adaptive.projected_moves import ProjectedHorizonAdvantage
-from certimdp.methods.adaptive.projected_totals import (
+from certimdp.methods.adaptive.projected.classes import ProjectedClasses
+from certimdp.methods.adaptive.projected.horizon import ProjectedHorizonBracket
+from certimdp.methods.adaptive.projected.horizon_advantage import ProjectedHorizonAdvantage
+from certimdp.methods.adaptive.projected.ongoing import (
+    Projected,
+    ProjectedAdvantage,
+    ProjectedBracket,
+)
+from certimdp.methods.adaptive.projected.totals import (
     ProjectedTotalAdvantage,
     ProjectedTotalBracket,
 )
-from certimdp.methods.adaptive.projections import Projected, ProjectedAdvantage, ProjectedBracket
 
 
 @singledispatch

@@ -11,7 +11,7 @@ import numpy as np
 from certimdp.certificate.form import Form
 from certimdp.methods.adaptive.allocation import MAX_CALLS, Allocation
 from certimdp.methods.adaptive.newton import Slacks, discounted_moves
-from certimdp.methods.adaptive.projections import Projected
+from certimdp.methods.adaptive.projected.ongoing import Projected
 from certimdp.model.arrays import Floats
 
 BARRIER = 0.02  # The share of the cost that the log barrier may add.

@@ -1,7 +1,6 @@
 """What the bounds over a finite horizon would be after more calls."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,8 @@ from certimdp.certificate.horizon.proof import HorizonProof
 from certimdp.certificate.horizon.schedules import horizon_of
 from certimdp.certificate.sets.balls import Balls
 from certimdp.methods.adaptive.descent import where_widest
-from certimdp.methods.adaptive.horizon_kernels import Flat, rough_ceilings, rough_flow
-from certimdp.methods.adaptive.projections import ProjectedBalls
+from certimdp.methods.adaptive.projected.balls import true_at, upper_at
+from certimdp.methods.adaptive.projected.horizon_kernels import Flat, rough_ceilings, rough_flow
 from certimdp.model.arrays import Floats, Ints
 
 
@@ -62,18 +61,11 @@ class ProjectedHorizonBracket:
 
     proof: HorizonProof
 
-    @property
-    def form(self) -> Form:
-        return self.proof.form
-
-    @cached_property
-    def projections(self) -> list[ProjectedBalls]:
-        confidence = self.proof.evidence.confidence
-        return [ProjectedBalls.of(confidence, x) for x in (confidence.upper, confidence.true)]
-
     def at(self, calls: Floats, rise: Floats | None) -> tuple[float, Floats, Floats]:
-        form, terminal, start = self.form, horizon_of(self.form).terminal, self.proof.evidence.start
-        upper, true = (projection.at(calls) for projection in self.projections)
+        form, evidence = self.proof.form, self.proof.evidence
+        sets, start = evidence.confidence, evidence.start
+        upper, true = upper_at(calls, sets), true_at(calls, sets)
+        terminal = horizon_of(form).terminal
         up = Induction(form, upper, terminal)
         down = Induction(form, true.negated(), -terminal, self.proof.plays)
         widths = up.values[0] + down.values[0]

@@ -17,9 +17,9 @@ from certimdp.certificate.horizon.jacobian import Jacobian, Stage
 from certimdp.certificate.horizon.proof import HorizonProof
 from certimdp.certificate.sets.balls import Balls
 from certimdp.methods.adaptive.descent import where_widest
-from certimdp.methods.adaptive.horizon_kernels import SOFTNESS
-from certimdp.methods.adaptive.projected_horizon import Induction
-from certimdp.methods.adaptive.projections import ProjectedBalls
+from certimdp.methods.adaptive.projected.balls import true_at, upper_at
+from certimdp.methods.adaptive.projected.horizon import Induction
+from certimdp.methods.adaptive.projected.horizon_kernels import SOFTNESS
 from certimdp.model.arrays import Floats, entries_of
 
 
@@ -50,11 +50,6 @@ class ProjectedHorizonAdvantage:
         return self.proof.form
 
     @cached_property
-    def projections(self) -> list[ProjectedBalls]:
-        confidence = self.jacobian.confidence
-        return [ProjectedBalls.of(confidence, x) for x in (confidence.upper, confidence.true)]
-
-    @cached_property
     def terms(self) -> Terms:
         """At the frequencies, which is where the centres are heading."""
         sets, seen = self.jacobian.confidence, self.form.seen.centre
@@ -82,7 +77,7 @@ class ProjectedHorizonAdvantage:
     def _project(self, calls: Floats) -> tuple[float, Floats, Floats]:
         """The terms of C and L in docs/proofs/horizon.md, and then their slopes, backwards."""
         form, terms, plays, jacobian = self.form, self.terms, self.proof.plays, self.jacobian
-        upper, true = (projection.at(calls) for projection in self.projections)
+        upper, true = upper_at(calls, jacobian.confidence), true_at(calls, jacobian.confidence)
         own = np.arange(len(plays))[:, None], plays
         radius = np.tile(upper.radius.clip(max=1), (len(plays), 1))
         radius[own] = true.radius.clip(max=1)[plays]

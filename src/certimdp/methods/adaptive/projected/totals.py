@@ -5,17 +5,16 @@ takes one step of policy iteration. A very long horizon stands in for none, so l
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from certimdp.certificate.certificate import at_start
-from certimdp.certificate.form import Form
 from certimdp.certificate.sets.balls import Balls
 from certimdp.certificate.total.proof import TotalProof
 from certimdp.methods.adaptive.descent import softly_best, where_widest
-from certimdp.methods.adaptive.projections import ProjectedAdvantage, ProjectedBalls, slopes_of
+from certimdp.methods.adaptive.projected.balls import slopes_of, true_at
+from certimdp.methods.adaptive.projected.ongoing import ProjectedAdvantage
 from certimdp.model.arrays import Floats, Ints, rows_of
 from certimdp.planning.iteration.relative import solve_relative
 from certimdp.planning.iteration.visits import visits
@@ -56,18 +55,9 @@ class ProjectedTotalBracket:
 
     proof: TotalProof
 
-    @property
-    def form(self) -> Form:
-        return self.proof.form
-
-    @cached_property
-    def projections(self) -> list[ProjectedBalls]:
-        sets = self.proof.evidence.confidence, self.proof.confidence
-        return [ProjectedBalls.of(confidence, confidence.true) for confidence in sets]
-
     def at(self, calls: Floats, rise: Floats | None) -> tuple[float, Floats, Floats]:
-        form, evidence, policy = self.form, self.proof.evidence, self.proof.policy
-        every, own = (projection.at(calls) for projection in self.projections)
+        form, evidence, policy = self.proof.form, self.proof.evidence, self.proof.policy
+        every, own = true_at(calls, evidence.confidence), true_at(calls, self.proof.confidence)
         above, below = np.zeros((2, form.n_states)) if rise is None else rise
         up = Step.of(every, form.offsets, evidence.best.values, above)
         own, singles = own.select(policy.pairs).negated(), np.arange(form.n_states + 1)
@@ -86,20 +76,12 @@ class ProjectedTotalAdvantage:
     proof: TotalProof
     advantages: ProjectedAdvantage
 
-    @property
-    def form(self) -> Form:
-        return self.proof.form
-
-    @cached_property
-    def projection(self) -> ProjectedBalls:
-        confidence = self.proof.evidence.confidence
-        return ProjectedBalls.of(confidence, confidence.true)
-
     def at(self, calls: Floats, rise: Floats | None) -> tuple[float, Floats, Floats]:
-        nothing, start = np.zeros(self.form.n_states), self.proof.evidence.start
+        form, evidence = self.proof.form, self.proof.evidence
+        nothing, start = np.zeros(form.n_states), evidence.start
         needs, open_ = self.advantages.needs(calls, nothing), ~self.proof.idle
-        balls = self.projection.at(calls).paying(needs.need * open_)
-        step = Step.of(balls, self.form.offsets, nothing, nothing if rise is None else rise)
+        balls = true_at(calls, evidence.confidence).paying(needs.need * open_)
+        step = Step.of(balls, form.offsets, nothing, nothing if rise is None else rise)
         weights = where_widest(step.rise, start)
         uses = step.uses(weights, (needs.own + needs.shared) * open_ + step.slopes)
         pressure = uses * (needs.own * open_ + step.slopes)

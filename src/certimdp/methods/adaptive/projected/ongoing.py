@@ -1,4 +1,4 @@
-"""What each bound would say after more calls, if the frequencies stayed as they are.
+"""What the bounds on discounted and average reward would be after more calls.
 
 Both bounds have one shape. They prove a loss of g per step when there is a vector `rise` with
 
@@ -10,17 +10,14 @@ Both bounds have one shape. They prove a loss of g per step when there is a vect
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from certimdp.certificate.advantage.noise import Deviations
-from certimdp.certificate.form import Form
-from certimdp.certificate.sets.balls import Balls, Maxima, Reach
-from certimdp.certificate.sets.confidence import Confidence
 from certimdp.certificate.stationary import StationaryProof
-from certimdp.methods.adaptive.projected_noise import ExpectedNoise
-from certimdp.model.arrays import Bools, Floats, indptr_of, rows_of
+from certimdp.methods.adaptive.projected.balls import balls_at, slopes_of, true_at, upper_at
+from certimdp.methods.adaptive.projected.noise import ExpectedNoise
+from certimdp.model.arrays import Floats
 from certimdp.planning.iteration.visits import visits
 
 MIXED = 0.75  # The slope taken for a term that falls between 1/sqrt(calls) and 1/calls.
@@ -50,69 +47,14 @@ class Needs:
 
 
 @dataclass(frozen=True, eq=False)
-class ProjectedBalls:
-    """Balls whose radii, and whose centres' distance from the frequencies, fall as 1 / calls."""
-
-    form: Form
-    balls: Balls
-    nats: Floats
-
-    @classmethod
-    def of(cls, confidence: Confidence, balls: Balls) -> "ProjectedBalls":
-        """A radius from a handful of calls says little, so its large-sample size caps it."""
-        form = confidence.form
-        typical = confidence.nats + 4 + 2.5 * np.diff(balls.indptr)
-        return cls(form, balls, np.minimum(balls.radius * np.maximum(form.calls, 1), typical))
-
-    def at(self, calls: Floats) -> Balls:
-        balls, seen = self.balls, self.form.seen
-        # Planned calls can round to just below those made, and a centre must never go negative.
-        left = np.minimum(np.maximum(self.form.calls, 1) / calls, 1)
-        times = balls.times
-        if times is not None:
-            times = times[:, 1:2] + (times - times[:, 1:2]) * np.sqrt(left)[:, None]
-        return replace(
-            balls,
-            times=times,
-            centre=(1 - left[seen.rows]) * seen.centre + left[seen.rows] * balls.centre,
-            radius=self.nats / calls,
-            reach=_closed(balls, (calls >= self.form.closes_at) & ~self.form.unseen),
-            above=balls.above * np.sqrt(left),
-            below=balls.below * np.sqrt(left),
-        )
-
-
-def _closed(balls: Balls, pairs: Bools) -> Reach:
-    """The reach of `balls`, in which `pairs` have only the successors that were seen."""
-    reach, firsts = balls.reach, balls.reach.indptr[:-1]
-    if not pairs.any():
-        return reach
-    owners, cells = rows_of(reach.indptr), pairs[balls.rows]
-    kept, closed = ~pairs[owners], balls.rows[cells]
-    order = np.argsort(owners := np.r_[owners[kept], closed], kind="stable")
-    return Reach(
-        indptr_of(owners, len(pairs)),
-        np.r_[reach.successors[kept], balls.successors[cells]][order],
-        np.r_[reach.low[kept], np.minimum.reduceat(reach.low, firsts)[closed]][order],
-        np.r_[reach.high[kept], np.maximum.reduceat(reach.high, firsts)[closed]][order],
-    )
-
-
-@dataclass(frozen=True, eq=False)
 class ProjectedBracket:
     """The bracket bound, with `rise` the ceiling less the estimated values."""
 
     proof: StationaryProof
 
-    @cached_property
-    def projections(self) -> tuple[ProjectedBalls, ProjectedBalls]:
-        confidence = self.proof.evidence.confidence
-        upper = ProjectedBalls.of(confidence, confidence.upper)
-        return upper, ProjectedBalls.of(confidence, confidence.true)
-
     def needs(self, calls: Floats, rise: Floats) -> Needs:
-        form, policy = self.proof.form, self.proof.policy
-        upper, true = (projection.at(calls) for projection in self.projections)
+        form, policy, sets = self.proof.form, self.proof.policy, self.proof.evidence.confidence
+        upper, true = upper_at(calls, sets), true_at(calls, sets)
         floor = form.objective.policy_floor(true, policy, accuracy=0.03)
         best, worst = upper.maxima(policy.values + rise, form.gamma), floor.maxima
         fall = policy.values + floor.values
@@ -149,14 +91,9 @@ class ProjectedAdvantage:
     proof: StationaryProof
     deviations: Deviations
 
-    @cached_property
-    def projection(self) -> ProjectedBalls:
-        return ProjectedBalls.of(self.proof.confidence, self.deviations.balls)
-
     def expected(self, calls: Floats) -> ExpectedNoise:
-        return ExpectedNoise.of(
-            replace(self.deviations, balls=self.projection.at(calls), calls=calls)
-        )
+        balls = balls_at(calls, self.proof.confidence, self.deviations.balls)
+        return ExpectedNoise.of(replace(self.deviations, balls=balls, calls=calls))
 
     def needs(self, calls: Floats, rise: Floats) -> Needs:
         expected = self.expected(calls)
@@ -182,8 +119,3 @@ class ProjectedAdvantage:
 
 
 Projected = ProjectedBracket | ProjectedAdvantage
-
-
-def slopes_of(maxima: Maxima) -> Floats:
-    """A rise from few calls is flat in them, but the plan should see the fall that will come."""
-    return np.maximum(maxima.slopes, maxima.rises / 2)

@@ -5,7 +5,6 @@ runs stop there and then use it, and any other pair as much as they pass through
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -16,8 +15,8 @@ from certimdp.certificate.classes.proof import ClassesProof
 from certimdp.certificate.form import Form
 from certimdp.certificate.sets.balls import Balls
 from certimdp.methods.adaptive.descent import where_widest
-from certimdp.methods.adaptive.projected_totals import LONG, Step
-from certimdp.methods.adaptive.projections import ProjectedBalls, slopes_of
+from certimdp.methods.adaptive.projected.balls import slopes_of, true_at
+from certimdp.methods.adaptive.projected.totals import LONG, Step
 from certimdp.model.arrays import Floats, Ints, indptr_of, rows_of
 
 
@@ -79,18 +78,9 @@ class ProjectedClasses:
 
     proof: ClassesProof
 
-    @property
-    def form(self) -> Form:
-        return self.proof.form
-
-    @cached_property
-    def projection(self) -> ProjectedBalls:
-        confidence = self.proof.evidence.confidence
-        return ProjectedBalls.of(confidence, confidence.true)
-
     def at(self, calls: Floats, rise: Floats | None) -> tuple[float, Floats, Floats]:
-        form, evidence, pairs = self.form, self.proof.evidence, self.proof.policy.pairs
-        balls, singles = self.projection.at(calls), np.arange(len(pairs) + 1)
+        form, evidence, pairs = self.proof.form, self.proof.evidence, self.proof.policy.pairs
+        balls, singles = true_at(calls, evidence.confidence), np.arange(len(pairs) + 1)
         up = Side.of(form, evidence.ceiling, balls, form.offsets, evidence.by_state.values)
         own, gains = balls.select(pairs).negated(), self.proof.policy.values
         down = Side.of(form, self.proof.floor, own, singles, -gains)
