@@ -16,7 +16,7 @@ from certimdp.model.arrays import Floats, Ints
 from certimdp.model.contradictions import checked_rewards
 from certimdp.model.criteria import Criterion
 from certimdp.model.durations import checked_durations
-from certimdp.model.errors import CertimdpError
+from certimdp.model.errors import CertimdpError, require_whole
 from certimdp.model.problem import Problem
 from certimdp.results.result import Result, Status
 from certimdp.results.run import Run
@@ -28,7 +28,7 @@ from certimdp.simulation.checks.simulator_checks import Check
 from certimdp.simulation.checks.steadiness import require_steady
 from certimdp.simulation.execution.streams import stream
 from certimdp.simulation.shocks.shocks import Shocks
-from certimdp.simulation.simulator import Simulator, whole
+from certimdp.simulation.simulator import Simulator
 from certimdp.simulation.sources.plain import read_outcomes
 from certimdp.storage.checkpoint import RunFolder
 from certimdp.storage.schema_methods import identity
@@ -94,9 +94,9 @@ class Learner:
             epsilon=epsilon,
             precision=precision,
             delta=delta,
-            budget=None if budget is None else whole("budget", budget, 0),
+            budget=None if budget is None else require_whole("budget", budget, 0),
             start=start,
-            seed=secrets.randbits(53) if seed is None else whole("seed", seed, 0),
+            seed=secrets.randbits(53) if seed is None else require_whole("seed", seed, 0),
         )
         self.method = method = _method(method)
         require_affordable(method, task, problem)

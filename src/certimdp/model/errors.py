@@ -1,7 +1,7 @@
 """The error that bad input raises."""
 
 from math import inf
-from numbers import Real
+from numbers import Integral, Real
 
 
 class CertimdpError(ValueError):
@@ -24,3 +24,12 @@ def require_between(name: str, value: object, low: float, high: float = inf) -> 
         allowed = f"above {low:g}" if high == inf else f"above {low:g} and below {high:g}"
         raise CertimdpError(f"{name} must be a finite number {allowed}, not {value!r}.")
     return float(value)
+
+
+def require_whole(name: str, value: object, least: int) -> int:
+    """`value` as an int, if it is a whole number from `least` up. 1e6 is one."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise CertimdpError(f"{name} must be a whole number from {least} up, not {value!r}.")
+    return int(value)

@@ -1,12 +1,11 @@
 """A decision problem that is known through a step function."""
 
 from collections.abc import Callable, Hashable, Iterable
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, Unpack
 
 from certimdp import _seam
 from certimdp.model.declarations import Declarations, problem_of
-from certimdp.model.errors import CertimdpError
+from certimdp.model.errors import CertimdpError, require_whole
 from certimdp.model.naming.labels import Labels
 from certimdp.model.problem import Problem
 from certimdp.model.space import Actions
@@ -51,7 +50,7 @@ class Simulator:
         if not callable(step):
             raise CertimdpError(f"step must be a function step(state, action, rng), not {step!r}.")
         self.step, self.batch = step, batch
-        self.batch_size = None if batch_size is None else whole("batch_size", batch_size, 1)
+        self.batch_size = None if batch_size is None else require_whole("batch_size", batch_size, 1)
         self.problem: Problem = problem_of(
             states=states,
             actions=actions,
@@ -96,12 +95,3 @@ class Simulator:
     def __repr__(self) -> str:
         space = self.problem.space
         return f"<Simulator: {space.n_states:,} states, {space.n_pairs:,} pairs>"
-
-
-def whole(name: str, value: object, least: int) -> int:
-    """`value` as an int, if it is a whole number from `least` up. 1e6 is one."""
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise CertimdpError(f"{name} must be a whole number from {least} up, not {value!r}.")
-    return int(value)

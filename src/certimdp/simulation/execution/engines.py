@@ -1,10 +1,7 @@
 """Where the simulator runs: in this process, on local workers, or on any executor."""
 
 import os
-import signal
 import sys
-import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
@@ -12,20 +9,15 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
-import numpy as np
-
-from certimdp.model.errors import CertimdpError
-from certimdp.samples.tally import Tally
-from certimdp.simulation.execution.jobs import keep_traceback
-from certimdp.simulation.execution.shipping import pack, unpack
-from certimdp.simulation.execution.streams import draw_compiled, seed_compiled, shield_from_dask
+from certimdp.model.errors import CertimdpError, require_whole
+from certimdp.simulation.execution.shipping import pack
+from certimdp.simulation.execution.streams import draw_compiled, seed_compiled
+from certimdp.simulation.execution.worker import Order, Work, carry_out, start_worker, unrepeatable
 from certimdp.simulation.failures import SimulatorError
-from certimdp.simulation.simulator import whole
 from certimdp.simulation.sources.source import Source
 
 MAX_WORKERS = 1024
 MAX_RESTARTS = 5
-Work = tuple[Any, ...]
 
 
 class Engine:
@@ -89,7 +81,7 @@ class Pool(Engine):
                     self._advance(function, work, queue, width)
                 except BrokenExecutor as error:
                     if not self.may_repeat:
-                        raise _unrepeatable() from error
+                        raise unrepeatable() from error
                     self._restart(error, restarts := restarts + 1)
                     self.repeated = True
                     for ticket in queue:
@@ -128,10 +120,9 @@ class Pool(Engine):
     def _submit(
         self, function: Callable[..., Any], ticket: _Ticket, payload: bytes | None = None
     ) -> None:
-        # The random id keeps Dask from taking a second try for a repeat of the first.
-        order = uuid4().hex, self.token, payload, function, ticket.arguments, self.may_repeat
+        order = Order(uuid4().hex, self.token, payload, function, ticket.arguments, self.may_repeat)
         try:
-            ticket.future = self.executor.submit(_on_worker, _Sealed(order))
+            ticket.future = self.executor.submit(carry_out, order)
         except BrokenExecutor as error:
             ticket.future = Future()
             ticket.future.set_exception(error)
@@ -158,7 +149,7 @@ class LocalPool(Pool):
         threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
         self.executor = ProcessPoolExecutor(
             self.width(),
-            initializer=_start_worker,
+            initializer=start_worker,
             initargs=(os.getpid(),),
             env={name: os.environ.get(name, one) for name, one in threads.items()},
         )
@@ -179,7 +170,7 @@ class LocalPool(Pool):
 
 def engine_for(source: Source, workers: int | None, executor: Any) -> Engine:
     """With an executor, `workers` says how many calls it can run at once."""
-    if workers is not None and (workers := whole("workers", workers, 1)) > MAX_WORKERS:
+    if workers is not None and (workers := require_whole("workers", workers, 1)) > MAX_WORKERS:
         raise CertimdpError(f"workers is limited to {MAX_WORKERS}.")
     if executor is None:
         return Engine(source) if workers in (None, 1) else LocalPool(source, workers or 1)
@@ -203,72 +194,3 @@ def _result(future: Future[Any]) -> Any:
         raise
     except Exception as error:
         raise SimulatorError(f"A worker failed with {type(error).__name__}: {error}") from error
-
-
-@dataclass(frozen=True)
-class _Sealed:
-    """Arguments that an executor passes on without looking inside."""
-
-    order: Work
-
-
-_held = threading.local()  # Each thread has its own copy, since a step may use scratch variables.
-
-
-def _on_worker(sealed: _Sealed) -> Any:
-    name, token, payload, function, arguments, may_repeat = sealed.order
-    sources = vars(_held)
-    if token not in sources:
-        if payload is None:
-            return None
-        for stale in list(sources)[:-3]:
-            del sources[stale]
-        sources[token] = unpack(payload)
-        shield_from_dask()
-    if not may_repeat and _begun_before(name):
-        raise _unrepeatable()
-    try:
-        result = function(sources[token], *arguments)
-    except CertimdpError as error:
-        keep_traceback(error)
-        raise
-    keep_traceback(getattr(result, "error", None))
-    return result
-
-
-def _begun_before(name: str) -> bool:
-    """Dask hands a dead worker's task to another without a word, so each task leaves a flag."""
-    if (dask := sys.modules.get("distributed")) is None:
-        return False
-    try:
-        dask.get_worker()
-    except ValueError:
-        return False
-    flag = dask.Event(f"certimdp {name}")
-    if not (begun := bool(flag.is_set())):
-        flag.set()
-    return begun
-
-
-def _unrepeatable() -> SimulatorError:
-    return SimulatorError(
-        "A worker died, and its calls cannot be made again, since the simulator has randomness "
-        "that is not from `rng`. If an outcome caused the failure, other calls would hide that "
-        "outcome. Mend the cause, or draw only from `rng`. If the failure had nothing to do with "
-        "outcomes, go on from the run's folder or from this error's samples."
-    )
-
-
-def _start_worker(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and do not outlive it even if it is killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.name == "posix":
-        threading.Thread(target=watch, daemon=True).start()
-    nothing = np.zeros(0, np.int64)
-    Tally.of_runs(nothing, nothing, nothing, np.zeros(0), 0)  # All load the kernel side by side.
