@@ -8,7 +8,7 @@ from .learning.certify import certify as certify
 from .learning.comparison import compare as compare
 from .learning.learn import learn as learn
 from .learning.learner import Learner as Learner
-from .learning.learner import Request as Request
+from .learning.requests import Request as Request
 from .methods.adaptive.adaptive import Adaptive as Adaptive
 from .methods.interval import Interval as Interval
 from .methods.papers.bespoke import Bespoke as Bespoke

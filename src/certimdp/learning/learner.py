@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -10,7 +10,9 @@ from typing import Any, Self
 import numpy as np
 
 from certimdp.learning.endings import ending, require_affordable
+from certimdp.learning.requests import Request, open_requests, pairs_of, require_answered
 from certimdp.learning.resuming import adopt, require_nothing_lost, resume, same_question
+from certimdp.methods.adaptive.adaptive import Adaptive
 from certimdp.methods.method import Advice, Method, Task
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.contradictions import checked_rewards
@@ -26,26 +28,11 @@ from certimdp.samples.tally import Tally
 from certimdp.simulation.checks.independence import Answers
 from certimdp.simulation.checks.simulator_checks import Check
 from certimdp.simulation.checks.steadiness import require_steady
-from certimdp.simulation.execution.streams import stream
 from certimdp.simulation.shocks.shocks import Shocks
 from certimdp.simulation.simulator import Simulator
 from certimdp.simulation.sources.plain import read_outcomes
 from certimdp.storage.checkpoint import RunFolder
 from certimdp.storage.schema_methods import identity
-
-
-@dataclass(frozen=True)
-class Request:
-    """Run the simulator `calls` times from `state` with `action`.
-
-    `seed` is below 2**31 and differs between the requests of a run. Seed once, then make the calls.
-    """
-
-    id: int
-    state: Any
-    action: Any
-    calls: int
-    seed: int
 
 
 class Learner:
@@ -98,7 +85,9 @@ class Learner:
             start=start,
             seed=secrets.randbits(53) if seed is None else require_whole("seed", seed, 0),
         )
-        self.method = method = _method(method)
+        self.method = method = Adaptive() if method is None else method
+        if not isinstance(method, Method):
+            raise CertimdpError(f"method must be a method such as Uniform(), not {method!r}.")
         require_affordable(method, task, problem)
         samples = adopt(samples, problem)
         samples.require_extendable(problem.episodic)
@@ -176,11 +165,7 @@ class Learner:
         if self._run.request is None and not self.done:
             self.ask_round()
         self.save()
-        run = self._run
-        request = np.zeros(0, np.int64) if run.request is None else run.request
-        pairs = np.flatnonzero(request)
-        ids = self._run.first_id + pairs
-        return ids, pairs, request[pairs], _seeds(ids - run.id_offset, run.task.seed, run.origin)
+        return open_requests(self._run)
 
     def tell(self, request: Request | int, outcomes: Iterable[Sequence[Any]]) -> None:
         """Answer a request, given whole or by its id, with what `step` would have returned."""
@@ -211,26 +196,7 @@ class Learner:
 
     def pairs_of(self, ids: Ints) -> Ints:
         """The pair number of each request, all of which must be open."""
-        request, n_pairs = self._run.request, self.problem.space.n_pairs
-        if ids.dtype.kind not in "iu":
-            raise CertimdpError("Name a request by what `ask` gave, or by its id.")
-        pairs = ids - self._run.first_id
-        closed = (pairs < 0) | (pairs >= n_pairs)
-        closed |= True if request is None else request[pairs.clip(0, n_pairs - 1)] == 0
-        foreign = (pairs >= n_pairs) | (ids <= self._run.id_offset)
-        if foreign.any():
-            raise CertimdpError(
-                f"Request {ids[foreign][0]} is not open: it is not one of this run's. Answers "
-                "meant for another run would make a false certificate, so nothing was taken. Tell "
-                "them to the run that asked, and keep every digit of the id."
-            )
-        if closed.any():
-            raise CertimdpError(
-                f"Request {ids[closed][0]} is not open: it was answered already, or never asked. "
-                "An answer given twice would make a false certificate, so nothing was taken. "
-                "Ask again to see what is open."
-            )
-        return pairs
+        return pairs_of(self._run, ids)
 
     def _accept(
         self,
@@ -243,17 +209,10 @@ class Learner:
     ) -> None:
         self._require_nothing_owed()
         run = self._run
-        assert run.request is not None
         rewards = checked_rewards(self.problem, pairs, successors, rewards)
         durations = checked_durations(self.problem, pairs, durations)
         cells = Tally.of(pairs, successors, rewards, counts, durations)
-        given = Samples(self.problem, cells).counts
-        for pair in asked[given[asked] != run.request[asked]][:1]:
-            raise CertimdpError(
-                f"Request {self._run.first_id + pair} ({self.problem.space.describe(pair)}) is for "
-                f"{run.request[pair]:,} calls, but has {given[pair]:,} outcomes, so nothing was "
-                "taken. Answer a request whole and once: a choice among outcomes would bias them."
-            )
+        require_answered(run, asked, cells)
         answers = self._answers
         if counts is None or (counts == 1).all():
             answers = answers.extended(self.problem.space, pairs, successors, rewards, durations)
@@ -327,22 +286,3 @@ class Learner:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-
-def _method(method: object) -> Method:
-    if method is None:
-        from certimdp.methods.adaptive.adaptive import Adaptive
-
-        return Adaptive()
-    if not isinstance(method, Method):
-        raise CertimdpError(f"method must be a method such as Uniform(), not {method!r}.")
-    return method
-
-
-def _seeds(ids: Ints, *key: int) -> Ints:
-    """Scatter the ids over 31 bits, the most that every language takes, with no two alike."""
-    mixed, mask = ids, 2**31 - 1
-    for offset, factor in stream("requests", *key).integers(2**31, size=(3, 2)).tolist():
-        mixed = ((mixed + offset) & mask) * (factor | 1) & mask
-        mixed ^= mixed >> 15
-    return mixed

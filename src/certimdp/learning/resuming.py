@@ -13,6 +13,7 @@ from certimdp.model.problem import Problem
 from certimdp.results.run import Run, trim
 from certimdp.samples.samples import Samples
 from certimdp.storage.labels import storable, storable_rule
+from certimdp.storage.saving import COUNTS, load
 from certimdp.storage.schema import storable_task
 
 SAME_SIMULATOR = (
@@ -53,10 +54,10 @@ def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
             f"The run in {folder} did not start from these samples, and may hold some of them "
             "already. Leave them out to resume it, or choose another folder."
         )
-    same_space = old.space == storable(problem.space)
+    same_space, same_shock = old.space == storable(problem.space), _draws_alike(old, problem)
     for what, same in (
         ("the states or the actions changed", same_space),
-        ("the values or the keys of the shock changed", _draws_alike(old, problem)),
+        ("the values or the keys of the shock changed", same_shock),
         (f"the reward range was {old.reward_range}", old.reward_range == problem.reward_range),
         (f"duration_range was {old.duration_range}", old.duration_range == problem.duration_range),
         (f"episodic was {old.episodic}", old.episodic == problem.episodic),
@@ -71,9 +72,7 @@ def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
         memory = saved.memory if kept and lasts and not same_simulator else {}
         saved = replace(saved, memory=memory, history=saved.history if kept else ())
         told = saved.signature is None and not saved.samples.owed
-        if not (
-            told and same_space and _draws_alike(old, problem)
-        ):  # Else answers may be on their way.
+        if not (told and same_space and same_shock):  # Else answers may be on their way.
             saved = replace(saved, request=None)
     if _statements(old) != _statements(problem):  # Earlier bounds rested on other declarations.
         saved = replace(saved, history=())
@@ -119,9 +118,7 @@ def changed(folder: Path, what: str) -> CertimdpError:
 
 def require_nothing_lost(folder: Path, samples: Samples) -> None:
     """Refuse to write over a saved result whose samples this run does not hold."""
-    from certimdp.storage.saving import load
-
-    if (folder / "counts.npz").exists() and not load(folder).samples.sources <= samples.sources:
+    if (folder / COUNTS).exists() and not load(folder).samples.sources <= samples.sources:
         raise CertimdpError(
             f"{folder} holds a result with other samples, which this run would replace. Choose "
             f"another folder, or continue from them with samples=load(...).samples (--samples)."
