@@ -7,8 +7,8 @@ from simulators import CRITERION, Rounds, assert_identical, ring, run, true_loss
 
 import certimdp as cm
 from certimdp.learning.progress import describe
+from certimdp.model.arrays import exact_sum
 from certimdp.results.run import trim
-from certimdp.samples.samples import total
 
 
 class Counted:
@@ -53,10 +53,10 @@ def test_the_budget_is_spent_and_never_passed(budget):
 def test_trimming_is_proportional(seed):
     rng = np.random.default_rng(seed)
     request = rng.integers(3, size=50) * rng.integers(10 ** (seed % 18 + 1), size=50)
-    calls = total(request) // int(rng.integers(2, 99))
+    calls = exact_sum(request) // int(rng.integers(2, 99))
     trimmed = trim(request, calls)
-    assert calls * (1 - 1e-14) <= total(trimmed) <= calls
-    assert trimmed == pytest.approx(request * (calls / total(request)), abs=1, rel=1e-14)
+    assert calls * (1 - 1e-14) <= exact_sum(trimmed) <= calls
+    assert trimmed == pytest.approx(request * (calls / exact_sum(request)), abs=1, rel=1e-14)
 
 
 @pytest.mark.parametrize("call", [3, 700, 4000])

@@ -5,8 +5,8 @@ import pytest
 from simulators import ring, run
 
 import certimdp as cm
+from certimdp.model.arrays import exact_sum
 from certimdp.samples.batches import MAX_BATCHES, Batches
-from certimdp.samples.samples import total
 from certimdp.samples.tally import MAX_EXTRA_REWARDS, Tally
 
 
@@ -48,7 +48,7 @@ def test_pooled_cells_keep_the_mean_and_the_scatter_of_large_rewards():
 
 
 def test_counts_never_overflow():
-    assert total(np.full(1000, 2**62)) == 1000 * 2**62
+    assert exact_sum(np.full(1000, 2**62)) == 1000 * 2**62
     heavy = Tally.of([0], [0], [0.0], [2**62])
     with pytest.raises(cm.CertimdpError, match="limit"):
         Tally.merge([heavy, heavy])

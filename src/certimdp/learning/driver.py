@@ -8,10 +8,10 @@ from certimdp.learning.endings import too_slow
 from certimdp.learning.learner import Learner
 from certimdp.learning.progress import Progress
 from certimdp.learning.resuming import changed
+from certimdp.model.arrays import exact_sum
 from certimdp.model.errors import CertimdpError
 from certimdp.results.run import Run
 from certimdp.samples.batches import Batches, Owed
-from certimdp.samples.samples import total
 from certimdp.simulation.checks.simulator_checks import Check, SimulatorChecks
 from certimdp.simulation.checks.steadiness import require_own_draws
 from certimdp.simulation.execution.engines import Engine
@@ -93,7 +93,7 @@ class Driver:
         """The calls that a check may make: those not promised, and not sure to be needed."""
         owed = run.samples.owed
         promised = owed.batches.sizes if owed and run.request is None else run.request
-        kept = max(0 if promised is None else total(promised), self.need - run.samples.calls)
+        kept = max(0 if promised is None else exact_sum(promised), self.need - run.samples.calls)
         return max(0, run.calls_left - kept)
 
     def _sample(self, run: Run) -> None:
@@ -105,7 +105,7 @@ class Driver:
             learner.tell_assumption(REDRAWN)
         key = run.task.seed, run.samples.calls - run.samples.checks
         batches = self.engine.source.cut(run.request, run.samples.counts)
-        calls = run.samples.calls + sum(total(cells.counts) for cells in run.loose)
+        calls = run.samples.calls + sum(exact_sum(cells.counts) for cells in run.loose)
         self.progress.show(run, calls)
         deliveries: Any = self.engine.map(run_job, self._jobs(key, batches))
         failure = None
@@ -133,7 +133,7 @@ class Driver:
 
     def _jobs(self, key: tuple[int, ...], batches: Batches) -> Iterator[tuple[Job]]:
         """The batches not yet drawn, in waves of one job for each worker."""
-        self.handed_out, calls = self.learner.run.batches, total(batches.sizes) / len(batches)
+        self.handed_out, calls = self.learner.run.batches, exact_sum(batches.sizes) / len(batches)
         while left := len(batches) - self.handed_out:
             for count in wave(left, self.width, self.pace and self.pace * calls):
                 first, self.handed_out = self.handed_out, self.handed_out + count
@@ -150,7 +150,7 @@ class Driver:
         self.learner.tell_assumption(REDRAWN)
         owed = run.samples.owed
         assert owed is not None
-        if (calls := total(owed.batches.sizes)) > run.calls_left:
+        if (calls := exact_sum(owed.batches.sizes)) > run.calls_left:
             raise CertimdpError(
                 f"The {calls:,} calls that failed must be made again first. Raise the budget."
             )
@@ -161,7 +161,7 @@ class Driver:
 
     def _time(self, delivery: Delivery) -> int:
         """Note how fast the simulator is, and return the calls delivered."""
-        calls = total(delivery.cells.counts)
+        calls = exact_sum(delivery.cells.counts)
         pace = delivery.seconds / calls
         self.pace = pace if self.pace is None else (self.pace + pace) / 2
         self.deliveries += 1
@@ -173,7 +173,7 @@ class Driver:
         """Stop a method whose fixed need would take days. A budget is leave to spend it."""
         run = self.learner.run
         if self.need and run.task.budget is None and isinstance(self.engine.source, StepSource):
-            promised = 0 if run.request is None else total(run.request)
+            promised = 0 if run.request is None else exact_sum(run.request)
             need = min(max(self.need, run.samples.calls + promised), 10**300)
             seconds = (need - run.samples.calls) * pace / self.width
             if message := too_slow(self.learner.method, need, seconds):

@@ -50,3 +50,8 @@ def inverse(order: Ints) -> Ints:
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
     return places
+
+
+def exact_sum(calls: Ints) -> int:
+    """The sum of counts, even past int64."""
+    return (int((calls >> 32).sum()) << 32) + int((calls & 0xFFFFFFFF).sum())

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from certimdp.methods.method import Advice, Memory, Method, Task
-from certimdp.model.arrays import Ints
+from certimdp.model.arrays import Ints, exact_sum
 from certimdp.model.errors import CertimdpError
 from certimdp.results.result import Round
-from certimdp.samples.samples import Samples, total
+from certimdp.samples.samples import Samples
 from certimdp.samples.tally import MAX_COUNT, Tally
 from certimdp.simulation.checks.signature import Signature
 from certimdp.simulation.checks.simulator_checks import Check
@@ -117,12 +117,12 @@ class Run:
 def trim(request: Ints, calls: float) -> Ints | None:
     """`request`, scaled down to `calls` if it is more. None if nothing is left of it."""
     request = np.asarray(request, np.int64)
-    if (asked := total(request)) <= calls:
+    if (asked := exact_sum(request)) <= calls:
         return request
     if calls <= 0:
         return None
     shares = request * (calls / asked * (1 - 2.0**-50))  # Rounding must never add a call.
     trimmed = shares.astype(np.int64)
     order = np.argsort(trimmed - shares, kind="stable")
-    trimmed[order[request[order] > trimmed[order]][: int(calls) - total(trimmed)]] += 1
+    trimmed[order[request[order] > trimmed[order]][: int(calls) - exact_sum(trimmed)]] += 1
     return trimmed

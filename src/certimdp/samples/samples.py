@@ -3,11 +3,10 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
-from zlib import crc32
 
 import numpy as np
 
-from certimdp.model.arrays import Ints, indptr_of, row_sums
+from certimdp.model.arrays import Ints, exact_sum, indptr_of, row_sums
 from certimdp.model.contradictions import checked_rewards
 from certimdp.model.durations import checked_durations
 from certimdp.model.errors import CertimdpError
@@ -19,6 +18,7 @@ from certimdp.samples.draws import content_name, draws_in, frequencies, rematche
 from certimdp.samples.drift import refuse_drift
 from certimdp.samples.empirical import empirical_model
 from certimdp.samples.excess import refuse_excess
+from certimdp.samples.matching import check_pooled, content_hash, renumbered
 from certimdp.samples.spans import Spans, joined
 from certimdp.samples.tally import Tally
 
@@ -63,7 +63,7 @@ class Samples:
     @cached_property
     def calls(self) -> int:
         """The calls at all pairs together, and the checks."""
-        return total(self.counts) + self.checks
+        return exact_sum(self.counts) + self.checks
 
     @property
     def unplaced(self) -> Ints:
@@ -79,7 +79,7 @@ class Samples:
             return self.streams
         if self.problem.rule:
             return frozenset({content_name(self.problem, draws_in(self.problem, self.tally))})
-        return frozenset({f"log {_content(self.space, self.tally):016x}"})
+        return frozenset({f"log {content_hash(self.space, self.tally):016x}"})
 
     def add(self, *tallies: Tally) -> Self:
         """These samples and more, whose terminations may be numbered by `Space.landed`."""
@@ -164,28 +164,10 @@ class Samples:
             cells, owed = rematched(self.problem, problem, cells, owed)
             return replace(self, problem=problem, tally=cells, streams=self.sources, owed=owed)
         if old != new:
-            pairs, successors = np.zeros(old.n_pairs, np.int64), np.full(old.end + 1, new.end)
-            try:
-                for pair in np.union1d(cells.pairs, owed.batches.pairs if owed else cells.pairs):
-                    pairs[pair] = new.pair(*old.labels(pair))
-                for state in np.unique(cells.successors[cells.successors < old.end]).tolist():
-                    successors[state] = new.state(old.states[state])
-            except CertimdpError as error:
-                raise CertimdpError(f"The samples are of another problem: {error}") from None
-            for state in np.unique(landings.successors[landings.successors < old.end]).tolist():
-                found = new.states.find(old.states[state])
-                successors[state] = new.end if found is None else found
-            if not all(label in old.states for label in new.states):  # Nowhere may be one of them.
-                landings = landings.select(landings.successors < old.end)
-            cells, landings = (
-                replace(each, pairs=pairs[each.pairs], successors=successors[each.successors])
-                for each in (cells, landings)
-            )
-            if owed:
-                owed = Owed(owed.key, replace(owed.batches, pairs=pairs[owed.batches.pairs]))
+            cells, landings, owed = renumbered(old, new, cells, landings, owed)
         rewards = checked_rewards(problem, cells.pairs, cells.successors, cells.rewards)
         checked_durations(problem, cells.pairs, cells.durations)
-        _check_pooled(self.problem, problem, cells.select(cells.pooled))
+        check_pooled(self.problem, problem, cells.select(cells.pooled))
         tally = Tally.merge([replace(cells, rewards=rewards)])
         rewards = checked_rewards(
             problem, landings.pairs, new.landed(landings.successors), landings.rewards
@@ -208,46 +190,3 @@ class Samples:
         if self.problem.rule:
             return f"<Samples: {self.calls:,} draws of a shock>"
         return f"<Samples: {self.calls:,} calls at {self.space.n_pairs:,} pairs>"
-
-
-def total(calls: Ints) -> int:
-    """The exact sum, even past int64."""
-    return (int((calls >> 32).sum()) << 32) + int((calls & 0xFFFFFFFF).sum())
-
-
-def _content(space: Space, cells: Tally) -> int:
-    """A hash of the counts that depends neither on how labels are numbered nor on row order."""
-    states, actions = (
-        np.array([*(crc32(ascii(str(label)).encode()) for label in labels), 0])
-        for labels in (space.states, space.actions)
-    )
-    mixed = np.zeros(len(cells.pairs), np.uint64)
-    for column in (
-        states[space.state_of[cells.pairs]],
-        actions[space.action_ids[cells.pairs]],
-        states[cells.successors],
-        *(
-            values.view(np.int64) >> np.where(cells.pooled, 20, 0)  # A mean's last bits vary.
-            for values in (cells.rewards, cells.durations)
-            if values is not None
-        ),
-        cells.counts,
-    ):
-        mixed = (mixed + column.astype(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-        mixed ^= mixed >> np.uint64(29)
-    return int(mixed.sum())
-
-
-def _check_pooled(old: Problem, new: Problem, cells: Tally) -> None:
-    """Pooled cells hide their extreme rewards, but a spread too wide for the range still shows."""
-    moments = {"reward": (cells.rewards, cells.scatter)}
-    if cells.times is not None and new.duration_range:
-        moments["duration"] = cells.times[:, 0], cells.times[:, 1]
-    for name, (means, scatter) in moments.items():
-        (least, most), (low, high) = (getattr(each, f"{name}_range") for each in (old, new))
-        wrong = scatter > (means - low) * (high - means) * cells.counts * (1 + 1e-9)
-        if wrong.any() and not low <= least <= most <= high:
-            raise CertimdpError(
-                f"At {new.space.describe(cells.pairs[wrong][0])}, the samples hold {name}s outside "
-                f"the {name} range ({low:g}, {high:g}). Widen {name}_range."
-            )

@@ -9,12 +9,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from certimdp.model.arrays import Floats, Ints
+from certimdp.model.arrays import Floats, Ints, exact_sum
 from certimdp.model.contradictions import checked_rewards
 from certimdp.model.durations import checked_durations
 from certimdp.model.problem import Problem
 from certimdp.samples.batches import Batches
-from certimdp.samples.samples import total
 from certimdp.samples.tally import Tally
 from certimdp.simulation.checks.contents import Contents
 from certimdp.simulation.checks.seeding import Ledger
@@ -84,7 +83,7 @@ class StepSource(Source):
         """The successor number, the reward and any duration of every call, in order."""
 
     def cut(self, request: Ints, counts: Ints) -> Batches:
-        calls = total(request)
+        calls = exact_sum(request)
         largest = min(self.GRAIN * isqrt(calls), self.LARGEST)
         size = ceil(calls / (self.SPLIT * ceil(calls / (self.SPLIT * largest))))
         return Batches.of_calls(request, counts, self.batch_size or size)
