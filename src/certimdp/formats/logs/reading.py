@@ -3,33 +3,30 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from os.path import realpath
 from typing import Any, Unpack
 
 import numpy as np
-import pandas as pd
 
 from certimdp.formats.declared import Tables
 from certimdp.formats.logs.checks import check_markov, refuse_hidden_order, refuse_shuffled_index
+from certimdp.formats.logs.counting import tally_of_rows
+from certimdp.formats.logs.files import read_log, sources_of
 from certimdp.formats.logs.landings import terminations
 from certimdp.formats.logs.order import Order, arrange
 from certimdp.formats.logs.rows import RowKinds, stand_alone
 from certimdp.formats.logs.space import number_rows
 from certimdp.formats.logs.table import Log
 from certimdp.formats.logs.times import TIME_ROLES, LogColumns
-from certimdp.formats.tables.coding import side_by_side
-from certimdp.formats.tables.columns import AMOUNTS, Columns, Names, how_to_name
-from certimdp.formats.tables.table import Source, Table, read_table
-from certimdp.model.arrays import Bools, Ints
-from certimdp.model.contradictions import Contradiction, checked_rewards
+from certimdp.formats.tables.columns import AMOUNTS, Names, how_to_name
+from certimdp.formats.tables.table import Source, Table
+from certimdp.model.arrays import Bools
+from certimdp.model.contradictions import Contradiction
 from certimdp.model.declarations import Declarations, declare
-from certimdp.model.durations import UNDECLARED, checked_durations
 from certimdp.model.errors import CertimdpError
 from certimdp.model.mdp import MDP
 from certimdp.model.problem import Problem
 from certimdp.model.space import Actions
 from certimdp.samples.samples import Samples
-from certimdp.samples.tally import Tally
 
 REQUIRED = ("state", "action", "reward")
 OPTIONAL = (
@@ -43,8 +40,6 @@ OPTIONAL = (
     *TIME_ROLES,
 )
 WEIGHTS = ("count", "probability")
-MAX_COUNT = 2**53
-BLOCK = 2**20  # The fewest rows that a thread counts at once.
 NO_RANGE = (
     "A log cannot show the least and the greatest reward possible. Give them with "
     "--reward-range LOW HIGH (reward_range=)."
@@ -95,8 +90,8 @@ def read_samples(
     names, rewarded = columns or {}, problem.rewarded if problem else reward_range is not None
     if not rewarded and (problem or names.get("reward", "") is None):
         names = {**names, **dict.fromkeys(AMOUNTS)}
-    sources = _sources(path)
-    read = partial(_read, sources, sheet=sheet, encoding=encoding)
+    sources = sources_of(path)
+    read = partial(read_log, sources, sheet=sheet, encoding=encoding)
     needed, spare = (REQUIRED, ()) if rewarded else (REQUIRED[:-1], REQUIRED[-1:])
     whole = read(LogColumns(needed, spare + OPTIONAL + WEIGHTS, names))
     if not rewarded and "reward" in whole:
@@ -134,7 +129,7 @@ def read_samples(
         successors = rows.episodes.ahead(numbered.states)
     successors[rows.terminated] = terminations(table, rows, problem.space)
     kept, omissions = rows.usable(numbered.pairs, problem.episodic)
-    tally = _count(table, names, problem, rows, numbered.pairs, successors, kept)
+    tally = tally_of_rows(table, names, problem, rows, numbered.pairs, successors, kept)
     samples = Samples(problem, cut=bool(omissions), spans=order.spans).add(tally)
     try:
         samples.within_limits()
@@ -145,75 +140,6 @@ def read_samples(
     notes = *problem.notes, NOTHING_HIDDEN, *numbered.notes, *_how_read(whole, order), *omissions
     problem = replace(problem, notes=notes, costs=problem.costs or table.costs)
     return replace(samples, problem=problem)
-
-
-def _sources(path: Any) -> list[Source]:
-    single = isinstance(path, str | bytes | pd.DataFrame) or not isinstance(path, Iterable)
-    sources, seen = [path] if single or hasattr(path, "read") else list(path), set()
-    if not sources:
-        raise CertimdpError("The list of the log's tables is empty.")
-    for number, source in enumerate(sources, 1):
-        named = isinstance(source, str) or hasattr(source, "__fspath__")
-        if (key := realpath(source) if named else id(source)) in seen:
-            raise CertimdpError(f"{source if named else f'Table {number}'} is given twice.")
-        seen.add(key)
-    return sources
-
-
-def _read(sources: list[Source], columns: Columns, sheet: str | None, encoding: str | None) -> Log:
-    parts = []
-    for number, source in enumerate(sources, 1):
-        if isinstance(source, pd.DataFrame) and isinstance(source.index, pd.DatetimeIndex):
-            source = source.rename_axis(source.index.name or "index")
-        frames = len(sources) > 1 and isinstance(source, pd.DataFrame)
-        try:
-            parts.append(read_table(source, columns, sheet=sheet, encoding=encoding))
-        except CertimdpError as error:
-            raise CertimdpError(f"Table {number}: {error}") if frames else error from None
-        if frames:
-            parts[-1].name = f"Table {number}"
-    return Log(parts, columns.optional)
-
-
-def _count(
-    table: Table,
-    names: Names,
-    problem: Problem,
-    rows: RowKinds,
-    pairs: Ints,
-    successors: Ints,
-    kept: Bools | slice,
-) -> Tally:
-    """The tally of the `kept` rows, each checked against the declarations."""
-    pairs, successors = pairs[kept], successors[kept]
-    if not len(pairs):
-        raise CertimdpError(f"{table.name} has no row whose next state is known.")
-    _refuse_model(table, pairs, kept)
-    if "duration" in table and not problem.duration_range:
-        raise CertimdpError(f"{table.name} {UNDECLARED}")
-    if problem.duration_range and "duration" not in table:
-        raise CertimdpError(
-            f"{table.name} must say how long each step took. Add a column `duration`, or "
-            f"{how_to_name('duration')}."
-        )
-    durations = table.numbers("duration", rows.complete)[kept] if "duration" in table else None
-    try:
-        rewards = checked_rewards(
-            problem, pairs, successors, table.numbers("reward", rows.complete)[kept]
-        )
-        durations = checked_durations(problem, pairs, durations)
-    except Contradiction as error:
-        raise table.error(np.arange(len(table))[kept][error.index], str(error)) from None
-    if "count" in table:
-        return Tally.of(pairs, successors, rewards, _counts(table, names)[kept], durations)
-    size = max(BLOCK, 200 * problem.space.n_pairs)
-    blocks = [slice(start, start + size) for start in range(0, len(pairs), size)]
-
-    def count(block: slice) -> Tally:
-        taken = None if durations is None else durations[block]
-        return Tally.of(pairs[block], successors[block], rewards[block], durations=taken)
-
-    return Tally.merge(side_by_side(count, blocks))
 
 
 def _how_read(whole: Log, order: Order) -> Iterator[str]:
@@ -246,30 +172,3 @@ def _check_terminations(table: Table, terminated: Bools, episodic: bool) -> None
             f"{table.name} must say where the episodic process terminates. Add a column "
             f"`terminated`, or {how_to_name('terminated')}."
         )
-
-
-def _refuse_model(table: Table, pairs: Ints, kept: Bools | slice) -> None:
-    """A model's rows would pass for a log in which every outcome was seen once."""
-    if "probability" in table:
-        sums = np.bincount(pairs, table.numbers("probability", needed=False)[kept])
-        if sums.any() and np.allclose(sums[sums != 0], 1, atol=0.02):
-            raise CertimdpError(
-                f"{table.name} is a model, not a log: each pair's probabilities sum to 1. Solve it "
-                "or learn from it; or ignore that column with --column probability= (columns=)."
-            )
-
-
-def _counts(table: Table, names: Names) -> Ints:
-    """How often each row of a grouped log was seen."""
-    if "count" not in names or "next_state" not in table:
-        raise CertimdpError(
-            f"{table.name} has a column of counts. If it says how often each transition was seen, "
-            f"give next states and {how_to_name('count', 'count')}; if not, pass --column count=."
-        )
-    counts = table.numbers("count")
-    wrong = (counts < 0) | (counts != np.floor(counts)) | (np.cumsum(counts) > MAX_COUNT)
-    if wrong.any():
-        raise table.error(
-            int(wrong.argmax()), "counts must be whole, from 0, and sum to under 9e15."
-        )
-    return counts.astype(np.int64)
