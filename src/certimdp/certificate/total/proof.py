@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from certimdp.certificate.advantage.noise import Deviations
 from certimdp.certificate.advantage.regret import Regret
 from certimdp.certificate.bracket.ceiling import Ceiling
 from certimdp.certificate.bracket.strict import ROOF, strict_ceiling
@@ -20,6 +21,8 @@ from certimdp.certificate.total.obstacles import at_the_limit, cancelling, loopi
 from certimdp.model.arrays import Bools, Floats, Ints
 from certimdp.model.errors import CertimdpError
 from certimdp.planning.iteration.relative import Relative
+
+COSTLY = 1e6  # Pairs times states past which the advantage bound takes most of a round.
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +51,14 @@ class TotalProof(StationaryProof):
     def idle(self) -> Bools:
         """The pairs whose true advantage is exactly 0, as they stay among states of one value."""
         return within_gates(self.form, self.gates)
+
+    @cached_property
+    def deviations(self) -> Deviations | None:
+        """A large model is spared the dense work while most of the floor is far too low."""
+        form, gaps = self.form, self.policy.values + self.floor.bounds
+        hopeless = np.mean(gaps >= form.objective.span / 2) > 0.5
+        costly = form.n_states * len(form.calls) > COSTLY
+        return None if hopeless and costly else super().deviations
 
     @cached_property
     def regret(self) -> Regret | None:
