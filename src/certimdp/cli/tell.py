@@ -90,6 +90,8 @@ def _take(learner: "Learner", table: "Table") -> None:
 
 def _whole(table: "Table", role: str) -> "Ints":
     numbers = table.numbers(role)
-    if (wrong := (numbers < 0) | (numbers > 2**53) | (numbers % 1 != 0)).any():
-        raise table.error(int(wrong.argmax()), f"the {role} must be a whole number from 0 up.")
+    table.refuse(
+        (numbers < 0) | (numbers > 2**53) | (numbers % 1 != 0),
+        f"the {role} must be a whole number from 0 up.",
+    )
     return numbers.astype("int64")

@@ -68,8 +68,7 @@ class Tables:
         if not all(end in table for end in ends):
             raise CertimdpError(f"{table.name} needs a column `reward`, or `low` and `high`.")
         low, high = map(table.numbers, ends)
-        if (low > high).any():
-            raise table.error(int((low > high).argmax()), "low is above high. Swap them.")
+        table.refuse(low > high, "low is above high. Swap them.")
         goals = self._goals(table) if "next_state" in table else np.full(len(table), self.space.end)
         ranges: dict[tuple[int, Any], tuple[float, float]] = {}
         for pair, goal, least, most in self._rows(table, goals, low, high):

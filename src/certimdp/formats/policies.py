@@ -68,11 +68,7 @@ def _steps(table: Table, n_states: int) -> Ints:
         return np.zeros(len(table), np.intp)
     steps = table.numbers("step")
     wrong = (steps < 0) | (steps % 1 != 0) | (steps > 2 * len(table) / n_states)
-    if wrong.any():
-        raise table.error(
-            int(wrong.argmax()),
-            "the steps must run 0, 1, 2 and so on, each with a row for every state.",
-        )
+    table.refuse(wrong, "the steps must run 0, 1, 2 and so on, each with a row for every state.")
     if "probability" in table and steps.any():
         raise CertimdpError(
             f"{table.name} has both steps and probabilities. A policy that changes with time needs "

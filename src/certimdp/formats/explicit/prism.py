@@ -79,11 +79,10 @@ def read_prism(path: Path, reward_model: str | None) -> MDP:
     table = top.table(*index, "probability", "action")
     if str(table.cell("probability", 0)).startswith("["):
         raise explicit.unsupported(str(path), "an interval model")
-    if (headers := table.blank("probability") & ~table.blank(index[-1])).any():
-        raise table.error(
-            int(headers.argmax()),
-            "there is no probability. If the file holds several models, give each its own.",
-        )
+    table.refuse(
+        table.blank("probability") & ~table.blank(index[-1]),
+        "there is no probability. If the file holds several models, give each its own.",
+    )
     explicit.check_claim(n_entries, len(table), "transitions", str(path))
     if n_states > n_entries:
         raise CertimdpError(f"{top.where}: {n_states:,} states need as many transitions at least.")

@@ -78,8 +78,5 @@ def _counts(table: Table, names: Names) -> Ints:
         )
     counts = table.numbers("count")
     wrong = (counts < 0) | (counts != np.floor(counts)) | (np.cumsum(counts) > MAX_TOTAL)
-    if wrong.any():
-        raise table.error(
-            int(wrong.argmax()), "counts must be whole, from 0, and sum to under 9e15."
-        )
+    table.refuse(wrong, "counts must be whole, from 0, and sum to under 9e15.")
     return counts.astype(np.int64)

@@ -19,9 +19,9 @@ def endings(table: Table) -> tuple[Bools, Bools]:
     terminated, truncated, done = map(table.flags, ("terminated", "truncated", "done"))
     if "terminated" in table:
         return terminated, truncated | (done & ~terminated)
-    if done.any() and "truncated" not in table:
-        raise table.error(
-            int(done.argmax()),
+    if "truncated" not in table:
+        table.refuse(
+            done,
             "`done` may mean that the process ended, or only that a time limit cut the episode. "
             f"If it ended, {how_to_name('terminated', 'done')}; if it was cut, "
             f"{how_to_name('truncated', 'done')}.",
@@ -106,7 +106,6 @@ def require_boundaries(order: Order, ends: Bools, declared_single: bool) -> None
             f"{table.name} has no column next_state, episode or step, but has {table.unused[:10]}. "
             f"If one holds the next state, {how_to_name('next_state')}. {advice}"
         )
-    if order.key is None and (gaps := (np.diff(table.lines()) > 1) & ~ends[:-1]).any():
-        raise table.error(
-            int(gaps.argmax()), f"an empty row follows, which may end an episode. {advice}"
-        )
+    if order.key is None:
+        gaps = (np.diff(table.lines()) > 1) & ~ends[:-1]
+        table.refuse(gaps, f"an empty row follows, which may end an episode. {advice}")

@@ -161,9 +161,9 @@ def _problem_of(like: Any) -> Problem:
 
 
 def _check_terminations(table: Table, terminated: Bools, episodic: bool) -> None:
-    if not episodic and terminated.any():
-        raise table.error(
-            int(terminated.argmax()),
+    if not episodic:
+        table.refuse(
+            terminated,
             "the process terminates here, but was declared not episodic. If only the record ends, "
             "call the column `truncated`.",
         )

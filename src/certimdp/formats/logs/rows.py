@@ -39,12 +39,11 @@ class RowKinds:
         if logged is not None:
             table.cells("action", needed=logged)
             marked = truncated | (~episodes.continues & ("episode" in table))
-            if (lost := acted & ~complete & ~marked).any():
-                raise table.error(
-                    int(lost.argmax()),
-                    "the next_state is blank. Fill it in, or if the episode ends here, mark the "
-                    "row as true in a column `terminated` or `truncated`.",
-                )
+            table.refuse(
+                acted & ~complete & ~marked,
+                "the next_state is blank. Fill it in, or if the episode ends here, mark the "
+                "row as true in a column `terminated` or `truncated`.",
+            )
         if not acted.all():
             _refuse_rewards_without_action(table, ~acted)
         arrived = episodes.behind(~terminated & episodes.continues) & (logged is None)
@@ -87,9 +86,8 @@ def stand_alone(table: Table) -> bool:
 
 
 def _refuse_rewards_without_action(table: Table, idle: Bools) -> None:
-    if (paid := idle & (np.nan_to_num(table.numbers("reward", needed=False)) != 0)).any():
-        raise table.error(
-            int(paid.argmax()),
-            "the action is blank, but there is a reward. Fill in the action, or put each reward on "
-            "the row of the action that earned it.",
-        )
+    table.refuse(
+        idle & (np.nan_to_num(table.numbers("reward", needed=False)) != 0),
+        "the action is blank, but there is a reward. Fill in the action, or put each reward on "
+        "the row of the action that earned it.",
+    )

@@ -72,6 +72,11 @@ class Table:
     def error(self, row: int, complaint: str) -> CertimdpError:
         return CertimdpError(f"{self.name}, {self.place(row)}: {complaint}")
 
+    def refuse(self, wrong: Bools, complaint: str) -> None:
+        """Raise at the first `wrong` row, if there is one."""
+        if wrong.any():
+            raise self.error(int(wrong.argmax()), complaint)
+
     def cell(self, role: str, row: int) -> Any:
         """One cell as it was written."""
         return cell_at(self._columns[role], row)
@@ -193,9 +198,9 @@ class Table:
             raise undecodable(self.name) from None
 
     def _refuse_blanks(self, role: str, needed: Bools | bool) -> None:
-        if self.blank(role).any() and (blank := self.blank(role) & needed).any():
-            raise self.error(
-                int(blank.argmax()),
+        if self.blank(role).any():
+            self.refuse(
+                self.blank(role) & needed,
                 f"the {role} is blank. Fill it in, also where it repeats the cell above; "
                 "or if the row is a total or a note, remove it.",
             )
@@ -204,19 +209,17 @@ class Table:
         """A cell too many, or between spaces one too few, moves the others to wrong columns."""
         body, width = self._sheet.body, len(self._sheet.header)
         for position in range(width, body.shape[1]):
-            if (extra := (body.iloc[:, position].to_numpy() != b"")[self._kept]).any():
-                raise self.error(
-                    int(extra.argmax()),
-                    "there are more cells than the header has columns. Put quotes around a label "
-                    "or a decimal number that holds the separator.",
-                )
+            self.refuse(
+                (body.iloc[:, position].to_numpy() != b"")[self._kept],
+                "there are more cells than the header has columns. Put quotes around a label "
+                "or a decimal number that holds the separator.",
+            )
         if self._sheet.spaced:
             last = body.iloc[:, width - 1]
-            if (short := (last.isna() | (last == b"")).to_numpy()[self._kept]).any():
-                raise self.error(
-                    int(short.argmax()),
-                    "a cell is missing, and spaces do not show which. Separate them by commas.",
-                )
+            self.refuse(
+                (last.isna() | (last == b"")).to_numpy()[self._kept],
+                "a cell is missing, and spaces do not show which. Separate them by commas.",
+            )
 
     def _drop(self, skipped: Bools) -> None:
         self._kept: Ints | slice = slice(None)
