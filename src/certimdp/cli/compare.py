@@ -54,13 +54,14 @@ def compare(
 
     from certimdp.learning.comparison import compare as compare_methods
     from certimdp.methods.names import methods_named
+    from certimdp.model.mdp import MDP
     from certimdp.report.comparison import comparison_table, plot_comparison
 
     with redirect_stdout(sys.stderr):  # A simulator may print.
         source = open_target(target, reading)
         mdp = source.model() if source.model else None
         subject = mdp or source.simulator()
-        problem = (mdp.simulator() if mdp else source.simulator()).problem
+        problem = (subject.simulator() if isinstance(subject, MDP) else subject).problem
         criterion = goal.criterion(problem.space, labels := problem.named_sets)
         names = [name.strip() for given in method or () for name in given.split(",")]
         baselines = mdp is not None and accuracy.precision is None and not problem.duration_range

@@ -99,10 +99,12 @@ class Declared:
         """`problem`, with these declarations beside its own."""
         if not self.given:
             return problem
-        from certimdp.formats.declared import Tables
+        from certimdp.formats.declared import DeclarationTables
         from certimdp.model.adding import with_declarations
 
-        tables = Tables(problem.space, problem.rewarded, encoding, bool(problem.duration_range))
+        tables = DeclarationTables(
+            problem.space, problem.rewarded, encoding, bool(problem.duration_range)
+        )
         given = tables.read(self.given)
         return tables.noted(with_declarations(problem, **given))
 

@@ -25,7 +25,7 @@ PAIR, ENDING = ("state", "action"), ("terminated", "done")
 
 
 @dataclass
-class Tables:
+class DeclarationTables:
     """Turns the declarations that are tables into functions, and remembers how it read them."""
 
     space: Space

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from certimdp.formats.declared import Tables
+from certimdp.formats.declared import DeclarationTables
 from certimdp.formats.logs.checks import check_markov, refuse_hidden_order, refuse_shuffled_index
 from certimdp.formats.logs.counting import tally_of_rows
 from certimdp.formats.logs.files import read_log, sources_of
@@ -115,7 +115,7 @@ def read_samples(
     if problem is None:
         episodic = bool(rows.terminated.any()) if episodic is None else episodic
         timed = declarations.get("duration_range") is not None
-        tables = Tables(numbered.space, reward_range is not None, encoding, timed)
+        tables = DeclarationTables(numbered.space, reward_range is not None, encoding, timed)
         given = tables.read(declarations)
         problem = replace(
             tables.noted(declare(numbered.space, reward_range, episodic, **given)),

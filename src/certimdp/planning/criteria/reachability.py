@@ -12,7 +12,7 @@ from certimdp.planning.criteria.total import solve_total
 from certimdp.planning.iteration.relative import SMALL
 from certimdp.planning.iteration.rows import EPSILON, Rows
 from certimdp.planning.iteration.squeeze import squeeze
-from certimdp.planning.structure.closure import Closures, TooSlow
+from certimdp.planning.structure.closure import Closures, UnfitForSweeps
 
 
 def answer_reachability(question: Question, criterion: Reachability) -> Answer:
@@ -25,7 +25,7 @@ def answer_reachability(question: Question, criterion: Reachability) -> Answer:
     scale = np.broadcast_to(1.0, rows.n_pairs)
     tolerance = question.goal(scale[:1])
     if rows.n_entries > SMALL:
-        with suppress(TooSlow):
+        with suppress(UnfitForSweeps):
             return Answer(by_sweeps(rows, target, avoid, sign, tolerance), scale)
     return Answer(as_total(rows, target, avoid, sign, tolerance), scale)
 
@@ -40,7 +40,7 @@ def by_sweeps(rows: Rows, target: Bools, avoid: Bools, sign: float, tolerance: f
     pairs, free = closures.pairs, possible & ~goal
     try:
         values, error = squeeze(rows, goal, free, pairs, tolerance)
-    except TooSlow:
+    except UnfitForSweeps:
         part, origin = rows.among(free, goal)
         ends = np.arange(part.n_states) - free.sum()
         plan, values = as_total(part, ends == 0, ends == 1, 1.0, tolerance), goal.astype(float)

@@ -10,7 +10,7 @@ from certimdp._jit import kernel
 from certimdp.model.arrays import Bools, Floats, Ints
 from certimdp.planning.iteration.bellman import NO_PAIR, extract
 from certimdp.planning.iteration.rows import Rows
-from certimdp.planning.structure.closure import TooSlow
+from certimdp.planning.structure.closure import UnfitForSweeps
 
 ROUNDS = 200
 PATIENCE = 16  # Rounds in which the floor's rise must halve.
@@ -47,7 +47,7 @@ def squeeze(
                 aim / 8, rise / 100
             ):
                 break
-    raise TooSlow
+    raise UnfitForSweeps
 
 
 def _gap(rows: Rows, states: Ints, floor: Floats, tolerance: float, sweeps: int) -> float:

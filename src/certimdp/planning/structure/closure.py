@@ -16,7 +16,7 @@ INSIDE, UNSAFE = 1, 2
 ANY, BEST, ALL = 0, 1, 2
 
 
-class TooSlow(Exception):
+class UnfitForSweeps(Exception):
     """Sweeps do not suit this model."""
 
 
@@ -51,7 +51,7 @@ class Closures:
         waiting = np.flatnonzero(free).astype(np.uint32)
         self.budget = _grow(*self.rows.arrays, marks, waiting, rule, self.pairs, self.budget)
         if self.budget < 0:
-            raise TooSlow
+            raise UnfitForSweeps
         return marks == INSIDE
 
 
