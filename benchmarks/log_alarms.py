@@ -11,7 +11,7 @@ import pandas as pd
 
 import certimdp as cm
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 from log_cases import clean_logs
 
 TRIALS = 20

@@ -1,6 +1,7 @@
 """What import-linter's layers do not say: no circle of files, and no crowded folder."""
 
 import ast
+from collections import Counter
 from graphlib import TopologicalSorter
 from pathlib import Path
 
@@ -23,5 +24,6 @@ def test_no_files_import_each_other_in_a_circle():
 
 
 def test_no_folder_has_more_than_twenty_files():
-    sizes = {path.parent: len(list(path.parent.glob("*.py"))) for path in FILES.values()}
+    tests = [path for path in Path(__file__).parent.rglob("*.*") if path.suffix != ".pyc"]
+    sizes = Counter(path.parent for path in [*FILES.values(), *tests])
     assert {folder: size for folder, size in sizes.items() if size > 20} == {}

@@ -13,10 +13,11 @@ import certimdp as cm
 from certimdp.formats.tables.numbers import parse_number
 
 SAVED = Path(__file__).parent / "saved"
-ENCODINGS = {"model_cp1252.csv": "cp1252", "model_utf16_bom.txt": "utf-16"}
-OTHERS = ("model_comment", "model_case_slip")
-MODELS = [path.name for path in sorted(SAVED.glob("model_*")) if not path.name.startswith(OTHERS)]
-LOGS = [path.name for path in sorted(SAVED.glob("log_*.csv")) if path.stem != "log_savetxt"]
+ENCODINGS = {"models/model_cp1252.csv": "cp1252", "models/model_utf16_bom.txt": "utf-16"}
+MODELS, LOGS = (
+    [path.relative_to(SAVED).as_posix() for path in sorted(SAVED.glob(pattern))]
+    for pattern in ("*/model_*", "logs/*")
+)
 HEADER = "state,action,next_state,probability,reward\n"
 BODY = "good,run,good,0.8,1\ngood,run,worn,0.2,1\nworn,run,worn,1,0.2\nworn,fix,good,1,-1\n"
 MACHINE = HEADER + BODY
@@ -43,7 +44,7 @@ def counts(source):
 def test_a_model_equals_the_clean_one(name):
     mdp = cm.read_mdp(SAVED / name, encoding=ENCODINGS.get(name))
     assert cm.solve(mdp, cm.Discounted(0.9)).values["good"] == pytest.approx(9803.163265, abs=2e-6)
-    assert list(mdp.rewards) == list(cm.read_mdp(SAVED / "model_clean.csv").rewards)
+    assert list(mdp.rewards) == list(cm.read_mdp(SAVED / "models/model_clean.csv").rewards)
 
 
 @pytest.mark.parametrize("name", ENCODINGS)
@@ -54,7 +55,7 @@ def test_another_encoding_must_be_named(name):
 
 @pytest.mark.parametrize("name", LOGS)
 def test_a_log_equals_the_clean_one(name):
-    assert counts(SAVED / name) == counts(SAVED / "log_clean.csv")
+    assert counts(SAVED / name) == counts(SAVED / "logs/log_clean.csv")
 
 
 @pytest.mark.parametrize("name", ["log_savetxt.csv", "log_spaces.txt", None])

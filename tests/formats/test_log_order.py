@@ -189,6 +189,6 @@ def test_daily_cut_logs_read_as_their_rows_in_one_table():
 
 
 def test_nan_among_numbered_next_states_is_a_blank():
-    path = Path(__file__).with_name("log_nan_next.csv")
+    path = Path(__file__).parent / "saved/log_nan_next.csv"
     samples = cm.read_samples(path, reward_range=(-2e3, 2e3))
     assert (samples.calls, list(samples.space.states)) == (20, [0, 1])

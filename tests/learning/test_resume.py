@@ -78,7 +78,7 @@ learn(sys.argv[1] + "/broken")
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="forks, to save twenty start-ups")
 def test_sigkill_at_twenty_random_moments(tmp_path, pytestconfig):
-    paths = str(pytestconfig.rootpath / "tests"), os.environ.get("PYTHONPATH")
+    paths = str(pytestconfig.rootpath / "tests/support"), os.environ.get("PYTHONPATH")
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}
     subprocess.run([sys.executable, "-c", KILLED, tmp_path], env=environment, check=True)
     assert_identical(cm.load(tmp_path / "broken"), cm.load(tmp_path / "unbroken"))
