@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import numpy as np
 import typer
 
 from certimdp.cli import options
@@ -101,8 +102,6 @@ def _from_model(
     mdp: "MDP", criterion: Criterion, names: list[Any], given: MethodSettings
 ) -> MethodSettings:
     """`given`, with the true values of the settings that the baselines take as known."""
-    import numpy as np
-
     from certimdp.planning.inspection.gaps import solve_closely, span_of
 
     found: dict[str, Any] = {}

@@ -18,7 +18,7 @@ from certimdp.model.arrays import Floats, Ints
 from certimdp.model.contradictions import checked_rewards
 from certimdp.model.criteria import Criterion
 from certimdp.model.durations import checked_durations
-from certimdp.model.errors import CertimdpError, require_whole
+from certimdp.model.errors import CertimdpError, as_whole
 from certimdp.model.problem import Problem
 from certimdp.results.result import Result, Status
 from certimdp.results.run import Run
@@ -81,9 +81,9 @@ class Learner:
             epsilon=epsilon,
             precision=precision,
             delta=delta,
-            budget=None if budget is None else require_whole("budget", budget, 0),
+            budget=None if budget is None else as_whole("budget", budget, 0),
             start=start,
-            seed=secrets.randbits(53) if seed is None else require_whole("seed", seed, 0),
+            seed=secrets.randbits(53) if seed is None else as_whole("seed", seed, 0),
         )
         self.method = method = Adaptive() if method is None else method
         if not isinstance(method, Method):

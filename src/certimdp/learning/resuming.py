@@ -74,7 +74,7 @@ def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
         told = saved.signature is None and not saved.samples.owed
         if not (told and same_space and same_shock):  # Else answers may be on their way.
             saved = replace(saved, request=None)
-    if _statements(old) != _statements(problem):  # Earlier bounds rested on other declarations.
+    if old.statements != problem.statements:  # Earlier bounds rested on other declarations.
         saved = replace(saved, history=())
     if same_simulator and saved.samples.counts.any():
         problem = replace(problem, notes=(*problem.notes, SAME_SIMULATOR))
@@ -90,10 +90,6 @@ def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
     if run.request is None or same_question(saved, new):
         return run
     return replace(run, request=trim(run.request, run.calls_left))
-
-
-def _statements(problem: Problem) -> tuple[str, ...]:
-    return problem.knowledge.statements if problem.knowledge else ()
 
 
 def same_question(one: Run, other: Run) -> bool:

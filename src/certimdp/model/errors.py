@@ -26,7 +26,7 @@ def require_between(name: str, value: object, low: float, high: float = inf) -> 
     return float(value)
 
 
-def require_whole(name: str, value: object, least: int) -> int:
+def as_whole(name: str, value: object, least: int) -> int:
     """`value` as an int, if it is a whole number from `least` up. 1e6 is one."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)

@@ -74,6 +74,11 @@ class Problem:
         return None if self.knowledge is None else self.knowledge.limits
 
     @property
+    def statements(self) -> tuple[str, ...]:
+        """The `knowledge` in words."""
+        return () if self.knowledge is None else self.knowledge.statements
+
+    @property
     def named_sets(self) -> dict[str, list[Any]]:
         """`labels`, with the states themselves."""
         states = self.space.states

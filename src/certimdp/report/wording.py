@@ -171,7 +171,6 @@ def assumptions(result: "Result") -> tuple[str, ...]:
     """Everything that the guarantee takes on the user's word."""
     problem = result.samples.problem
     space, own = problem.space, words(result)
-    declared = problem.knowledge.statements if problem.knowledge else ()
     size = f"{counted(space.n_states, 'state')} and {counted(space.n_pairs, 'state-action pair')}"
     return (
         f"The {size} that were declared are all there are."
@@ -180,7 +179,7 @@ def assumptions(result: "Result") -> tuple[str, ...]:
         "a state or action that it never shows is not covered.",
         *(shocks.assumptions(problem.rule, bool(result.method)) if problem.rule else [FRESH]),
         *own.assumed,
-        *(line for line in declared if own.paid or not line.startswith("The rewards ")),
+        *(line for line in problem.statements if own.paid or not line.startswith("The rewards ")),
         *problem.notes,
     )
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from certimdp import _seam
 from certimdp.model.declarations import Declarations, problem_of
-from certimdp.model.errors import CertimdpError, require_whole
+from certimdp.model.errors import CertimdpError, as_whole
 from certimdp.model.naming.labels import Labels
 from certimdp.model.problem import Problem
 from certimdp.model.space import Actions
@@ -50,7 +50,7 @@ class Simulator:
         if not callable(step):
             raise CertimdpError(f"step must be a function step(state, action, rng), not {step!r}.")
         self.step, self.batch = step, batch
-        self.batch_size = None if batch_size is None else require_whole("batch_size", batch_size, 1)
+        self.batch_size = None if batch_size is None else as_whole("batch_size", batch_size, 1)
         self.problem: Problem = problem_of(
             states=states,
             actions=actions,

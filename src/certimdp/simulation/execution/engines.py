@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
-from certimdp.model.errors import CertimdpError, require_whole
+from certimdp.model.errors import CertimdpError, as_whole
 from certimdp.simulation.execution.shipping import pack
 from certimdp.simulation.execution.streams import draw_compiled, seed_compiled
 from certimdp.simulation.execution.worker import Order, Work, carry_out, start_worker, unrepeatable
@@ -170,7 +170,7 @@ class LocalPool(Pool):
 
 def engine_for(source: Source, workers: int | None, executor: Any) -> Engine:
     """With an executor, `workers` says how many calls it can run at once."""
-    if workers is not None and (workers := require_whole("workers", workers, 1)) > MAX_WORKERS:
+    if workers is not None and (workers := as_whole("workers", workers, 1)) > MAX_WORKERS:
         raise CertimdpError(f"workers is limited to {MAX_WORKERS}.")
     if executor is None:
         return Engine(source) if workers in (None, 1) else LocalPool(source, workers or 1)
