@@ -13,7 +13,7 @@ from certimdp.certificate.shocks.features import Features
 from certimdp.certificate.shocks.region import Region
 from certimdp.certificate.shocks.step import Step
 from certimdp.certificate.shocks.table import Table
-from certimdp.samples.draws import draws_in
+from certimdp.samples.draws import draws_in, tally_of
 
 
 def inside(region, key, q):
@@ -254,3 +254,20 @@ def test_each_state_may_take_the_smaller_of_its_two_bounds():
     game = cm.Shocks(rule, values=[0, 1], states=range(4), actions=[0, 1])
     result = cm.certify(game.observe(history(3000, mean=0.1, size=1)), cm.Reachability(3))
     assert cm.verify(result).loss_bound < 1e-8 < np.ptp(result.value_bounds[0])
+
+
+def test_a_feature_that_is_always_zero_cannot_forge_a_bound_from_rounding():
+    rng, store = np.random.default_rng(0), shop(4)
+    draws = rng.multinomial(10**9, poisson(size=4))[None]
+    samples = cm.Samples(store.problem, tally_of(store.problem, draws))
+    result = cm.certify(samples, cm.Average(), policy=dict.fromkeys(store.states, 0))
+    scales = Region.of(draws, result.delta).scales
+    features = {"keys": np.zeros(1, int), "directions": scales / np.linalg.norm(scales)}
+    for _ in range(20):
+        terms = np.zeros((3, 6, 3))
+        terms[:, -1, 1] = 1e18 * rng.normal(size=3)
+        rows = dict(zip(("upper", "lower", "policy_upper"), terms, strict=True))
+        witness = replace(result.certificate.witness, **features, **rows)
+        forged = replace(result.certificate, loss_bound=1.0, witness=witness)
+        with pytest.raises(cm.CertimdpError, match="The loss bound is stated as"):
+            cm.verify(replace(result, certificate=forged))

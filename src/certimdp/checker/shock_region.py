@@ -68,10 +68,15 @@ class Coordinates:
         self.owners = sorted(set(keys.tolist()))
 
     def by_value(self, key: int, slopes: Floats) -> Floats:
-        """The part of `slope . x` that belongs to `key`, as the mean of a function of its shock."""
+        """The part of `slope . x` that belongs to `key`, as the mean of a function of its shock.
+
+        It is rounded up. A small scale magnifies the errors, also where all else cancels.
+        """
         own, region = self.keys == key, self.regions[key]
-        rows = slopes[:, own] @ self.directions[own] / region.scale
-        return rows - (rows @ region.centre)[:, None]
+        scores = self.directions[own] / region.scale
+        rows = slopes[:, own] @ scores
+        errors = max(2e-15, 3e-17 * scores.shape[1]) * (abs(slopes[:, own]) @ abs(scores))
+        return rows + errors - ((rows - errors) @ region.centre)[:, None]
 
     def linear(self, slopes: Floats, without: int | None = None) -> Floats:
         keys = (key for key in self.owners if key != without)
