@@ -36,7 +36,11 @@ def test_every_form_of_a_history_gives_its_counts(form):
         (pd.DataFrame({"day": [1], "demand": [2]}), r"read_history\(frame"),
         ({1: 30, 2: 50}, "not a dict"),
         ("demand.csv", "read_history"),
-        (np.tile(history(50), 3), "repeats the same 50 draws of the shock 3 times"),
+        (np.tile(history(50), 3), r"the same 16 draws from entry \d+ on and from entry"),
+        (np.r_[history(730), history(730)[300:350]], "Give each draw once"),
+        (np.r_[history(730), history(730)[::-1]], "Give each draw once"),
+        (np.resize(history(730), 5000), "Give each draw once"),
+        (np.resize(history(900, mean=0.1), 1700), "the same 128 draws"),
     ],
 )
 def test_a_wrong_history_is_named(given, message):
@@ -110,6 +114,9 @@ def rows(template, dates="%Y-%m-%d"):
             "",
             *rows("{}\t{}")[9:],
         ],
+        [",0", *rows("{},{}")],
+        ["order_date,count", *rows("{},{}")],
+        ["day,demand", *rows("{},{}", "%A")],
         ["day,orders", *(f"{i},{demand}" for i, demand in enumerate(DEMANDS))],
         [",demand", *(f"{i},{demand}" for i, demand in enumerate(DEMANDS))],
     ],
@@ -132,9 +139,13 @@ def test_a_file_as_people_save_it_gives_the_same_counts(lines, tmp_path):
         (["north,south", "1,2"], "--column shock=NAME"),
         (
             ["date,demand", *rows("{},{}"), *rows("{},{}")[150:]],
-            "line 202: this row repeats line 152",
+            "line 202: this row repeats the date of line 152",
         ),
         (["date,demand", *(row for row in rows("{},{}") if row[-2:] != ",0")], "never shows a 0"),
+        (["day,units", *(row for row in rows("{},{}") if row[-2:] != ",0")], "never shows a 0"),
+        (["Order Date,demand", *rows("{},{}"), "2025-01-09,8"], "add up single orders"),
+        (["demand,days", "0,8", "1,30", "2,21"], "how often each value came"),
+        ([f"{demand:.18e}" for demand in DEMANDS], "no header"),
         (["demand", *sorted(rows("{1}"))], "If it was sorted"),
     ],
 )
@@ -166,3 +177,59 @@ def test_several_shocks_have_a_column_each_or_share_one():
     assert counts(cm.read_history(table[["sky", "pests"]], field, columns=named)) == [1, 0, 2]
     with pytest.raises(cm.CertimdpError, match=r"row 0: the shocks are \(0, 'wet'\)"):
         cm.read_history(table.assign(pests=0), field)
+
+
+@pytest.mark.parametrize(
+    "index", [DATES, DATES.tz_localize("Europe/Paris"), DATES.to_period(), DATES.date]
+)
+def test_an_index_of_dates_is_read_like_a_column(index):
+    series = pd.Series(DEMANDS, index, name="demand")
+    lumpy = series.clip(2).where(np.random.default_rng(0).random(200) < 0.4).dropna()
+    for read in STORE.observe, lambda given: cm.read_history(given.to_frame(), STORE):
+        assert counts(read(series.sort_values())) == counts(STORE.observe(DEMANDS))
+        for wrong in series[series > 0], lumpy:
+            with pytest.raises(cm.CertimdpError, match="never shows a 0"):
+                read(wrong)
+        with pytest.raises(cm.CertimdpError, match="repeats the date of"):
+            read(pd.concat([series, series.iloc[-3:]]))
+
+
+def test_holidays_and_several_draws_a_day_can_be_honest():
+    busy = pd.Series(DEMANDS.clip(2), DATES)
+    assert STORE.observe(busy.drop(DATES[10::25]).drop(DATES[100:109])).calls == 183
+    table = pd.DataFrame({"date": DATES[:100].repeat(2), "demand": DEMANDS})
+    assert cm.read_history(table, STORE, columns={"time": None}).calls == 200
+
+
+@pytest.mark.parametrize("mean", [0.1, 0.7, 2])
+def test_a_sum_takes_separate_periods_and_refuses_an_overlap(mean):
+    demands = history(1500, mean=mean)
+    old = STORE.observe(demands[:700])
+    assert (old + STORE.observe(demands[700:])).calls == 1500
+    for new in demands, demands[450:], demands[::-1]:
+        with pytest.raises(cm.CertimdpError, match="repeat each other"):
+            old + STORE.observe(new)
+
+
+def test_a_value_that_differs_by_rounding_is_named():
+    tenths = cm.Shocks(lambda s, a, w: (s, w), values=np.arange(0, 1, 0.1), start=0, actions=[0])
+    with pytest.raises(cm.CertimdpError, match=r"It is close to 0.30000000000000004"):
+        tenths.observe([0.3])
+
+
+def test_a_simulator_may_not_resample_a_history():
+    table, ordered = pd.DataFrame({"demand": DEMANDS}), np.sort(DEMANDS)
+    chances = np.full(40, 1 / 40)
+    for draw in (
+        lambda rng: rng.choice(DEMANDS),
+        lambda rng: table["demand"].sample(random_state=rng).item(),
+        lambda rng, past=tuple(DEMANDS): past[rng.integers(200)],
+    ):
+        with pytest.raises(cm.CertimdpError, match="Resampling it adds no evidence"):
+            STORE.simulator(draw)
+    for draw in (
+        lambda rng: min(rng.poisson(DEMANDS.mean()), 8),
+        lambda rng: ordered[rng.integers(200)],
+        lambda rng: min(rng.choice(40, p=chances), 8),
+    ):
+        assert cm.learn(STORE.simulator(draw), cm.Average(), budget=50, seed=0).calls == 50

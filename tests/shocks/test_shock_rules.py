@@ -78,7 +78,7 @@ calls, carried = count(), np.random.default_rng(0)
         (lambda s, a, w: (s, "1"), "the reward '1'"),
         (lambda s, a, w: s, r"not \(next_state, reward\)"),
         (lambda s, a, w: (s, 0, True), "episodic=True"),
-        (lambda s, a, w: ([s], 0), "Make the state a tuple"),
+        (lambda s, a, w: ({s}, 0), "Make the state a tuple"),
         (lambda s, a: (s, 0), r"transition\(state, action, value\)"),
         (lambda s, a, w: (s, w == 1 and random.random() < 1e-9), "draws random numbers"),
         (lambda s, a, w: (s, float(carried.random() < 1e-9)), "draws random numbers"),
@@ -129,3 +129,54 @@ def test_each_key_has_its_own_distribution():
         market.observe({3: [0, 1]})
     with pytest.raises(cm.CertimdpError, match="a mapping from each key"):
         market.observe([0, 1])
+
+
+def test_a_transition_written_for_arrays_needs_no_flag():
+    def rule(stock, order, demand):
+        left, profit = transition(stock, order, demand)
+        return np.where(left > 0, left, 0), np.where(left >= 0, profit, 0)
+
+    for space in {"states": range(9)}, {"start": range(2)}:
+        found = cm.Shocks(rule, values=range(9), actions=lambda s: range(9 - s), **space).rule
+        assert np.array_equal(found.successors, shop().rule.successors)
+        assert np.array_equal(found.rewards, shop().rule.rewards)
+
+
+@pytest.mark.parametrize(
+    ("function", "start"),
+    [
+        (lambda s, a, w: (np.max(np.abs(s - w), 0), w), 0),
+        (lambda s, a, w: (s, w - w.mean()), 0),
+        (lambda s, a, w: ([w, 0 * w + s[0]], w), (0, 0)),  # Two columns, or two rows?
+    ],
+)
+def test_a_batch_that_mixes_the_values_is_refused(function, start):
+    with pytest.raises(cm.CertimdpError, match="With batch=True"):
+        cm.Shocks(function, values=[0, 1], start=start, actions=[0], batch=True)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"depends_on": lambda s, a: random.random() < 1e-9}, "depends_on draws random numbers"),
+        ({"depends_on": lambda s, a: np.random.default_rng().integers(9)}, "two different keys"),
+        ({"actions": lambda s: range(8 // s)}, r"actions\(0\) raised ZeroDivisionError"),
+    ],
+)
+def test_wrong_keys_and_actions_are_named(options, message):
+    with pytest.raises(cm.CertimdpError, match=message):
+        shop(**options)
+
+
+def test_a_target_function_never_misses_the_state_in_which_an_episode_ends():
+    def jump(wealth, bet, toss):
+        after = wealth + 3 * toss - 1
+        return after, 0, not 0 < after < 6
+
+    rule = {"values": [0, 1], "actions": [0], "episodic": True}
+    tosses, rich = np.random.default_rng(0).integers(2, size=500), cm.Reachability(lambda s: s >= 5)
+    with pytest.raises(cm.CertimdpError, match="an episode can end outside the states"):
+        cm.certify(cm.Shocks(jump, start=4, **rule).observe(tosses), rich)
+    listed = cm.Shocks(jump, states=range(8), **rule)
+    for criterion in cm.Reachability([5, 6, 7]), cm.Reachability(rich.target, avoid=0):
+        assert cm.certify(listed.observe(tosses), criterion).value_bounds[4][0] > 0.5

@@ -8,7 +8,7 @@ from inspect import signature
 import numpy as np
 import pandas as pd
 
-from certimdp.formats.logs.times import DAY, TIME_ROLES, LogColumns, Times, read_times
+from certimdp.formats.logs.times import TIME_ROLES, LogColumns, Times, read_times
 from certimdp.formats.tables.coding import text_of
 from certimdp.formats.tables.columns import Columns, Names
 from certimdp.formats.tables.margins import TOTAL
@@ -17,13 +17,19 @@ from certimdp.model.arrays import Bools, Floats, Ints
 from certimdp.model.errors import CertimdpError
 from certimdp.model.naming.labels import Labels
 from certimdp.model.rule import Rule
+from certimdp.samples.dates import DAY, refuse_shared_times, seconds_of
 from certimdp.samples.history import parts_of, samples_of
 from certimdp.samples.samples import Samples
 from certimdp.simulation.shocks.shocks import Shocks
 
 ORDER = (*TIME_ROLES, "step")
 COUNTERS = re.compile(r"|day|week|month|year|n|no|id|index|row|unnamed: \d+", re.IGNORECASE)
-NO_TITLE = re.compile(r"[^\w]*[\d\W_]*|#.*|.*[,;\t|].*", re.DOTALL)
+NO_TITLE = re.compile(r"[\d\W_]*|[-+\d.]+[eE][-+]\d+|#.*|.*[,;\t|].*", re.DOTALL)
+DATES = re.compile(r"(.*[\W_]|order|sales?|business)?(date|datum)([\W_].*)?|day|ds", re.IGNORECASE)
+TALLIES = re.compile(
+    r"counts?|freq|frequency|n|days|times|weight|share|proportion|prob|probability", re.IGNORECASE
+)
+NO_DATES = "leave out the dates with --column time= (columns={'time': None})"
 
 
 @dataclass(frozen=True)
@@ -34,15 +40,22 @@ class HistoryColumns(LogColumns):
     by_place: bool = False
 
     def find(self, header: Sequence[object]) -> dict[str, list[int]]:
-        found = super().find(header)
+        found, names = super().find(header), list(map(text_of, header))
+        if found.keys().isdisjoint(TIME_ROLES) and self.names.get("time", "") is not None:
+            for i in [i for i, name in enumerate(names) if DATES.fullmatch(name)][:1]:
+                if names[i] not in self.names.values():
+                    found["index"] = [i]  # Which is read only if it holds dates.
         for title in self.titles if "shock" in self.required and "shock" not in self.names else ():
             found = Columns(("shock",), (), {"shock": title}).find(header) | found
         missing = [role for role in self.required if role not in found and role not in self.names]
-        taken, names = {i for own in found.values() for i in own}, list(map(text_of, header))
+        taken = {i for own in found.values() for i in own}
         left = [i for i in range(len(names)) if i not in taken and names[i]]
+        if not missing and (tallies := [i for i in left if TALLIES.fullmatch(names[i])]):
+            found["count"] = tallies[:1]
         if len(left) > len(missing):
             left = [i for i in left if not COUNTERS.fullmatch(names[i])]
-        titled = not any(NO_TITLE.fullmatch(names[i]) for i in left)
+        unnamed = names[1:] == ["0"] and found.get("index") == [0]  # As pandas writes a Series.
+        titled = unnamed or not any(NO_TITLE.fullmatch(names[i]) for i in left)
         if self.by_place and titled and len(left) == len(missing):
             found |= {role: [i] for role, i in zip(missing, left, strict=True)}
         return found
@@ -80,18 +93,22 @@ def read_history(
     """
     if not isinstance(shocks, Shocks):
         raise CertimdpError(f"A history is read for Shocks, not for a {type(shocks).__name__}.")
+    if isinstance(source, pd.DataFrame) and seconds_of(source) is not None:
+        source = source.rename_axis(source.index.name or "date")
     rule, table = shocks.rule, _table(source, shocks, dict(columns or {}), sheet, encoding)
     keys = table.match("key", rule.keys) if rule.keys else np.zeros(len(table), np.int64)
     values, times = _values(table, rule), read_times(table)
     if times is None and "step" in table:
         times = Times("step", table.numbers("step"), dated=False)
     rows, days = np.arange(len(table)), None
-    if times is not None:
+    if times is not None and not times.dated:
         _refuse_repeats(table, times.values, keys, values)
-    if times is not None and times.dated:
+    if times is None or not times.dated:
+        _refuse_tally(table, keys * len(rule.values) + values)
+    else:
+        refuse_shared_times(table.name, table.place, times.values, keys, NO_DATES)
         rows = np.argsort(times.values, kind="stable")
         days = (times.values[rows] // DAY).astype(np.int64)
-        _refuse_missing_zeros(table, rule, days, values)
     keys, values = keys[rows].astype(np.int64), values[rows]
     return samples_of(
         shocks.problem, keys, values, table.name, lambda i: table.place(rows[i]), days
@@ -135,7 +152,7 @@ def _values(table: Table, rule: Rule) -> Ints:
 
 
 def _refuse_repeats(table: Table, times: Floats, keys: Ints, values: Ints) -> None:
-    """Several draws may share a time, but if all such are equal, they are one draw given twice."""
+    """Several draws may share a step, but if all such are equal, they are one draw given twice."""
     rows = np.lexsort((times, keys))
     again = (np.diff(times[rows]) == 0) & (np.diff(keys[rows]) == 0)
     if again.any() and not np.diff(values[rows])[again].any() and np.ptp(values):
@@ -147,16 +164,10 @@ def _refuse_repeats(table: Table, times: Floats, keys: Ints, values: Ints) -> No
         )
 
 
-def _refuse_missing_zeros(table: Table, rule: Rule, days: Ints, values: Ints) -> None:
-    """An export of orders has no row for a day without any."""
-    zero, one = rule.values.find(0), rule.values.find(1)
-    if zero is None or one is None or (values == zero).any() or (values == one).sum() < 20:
-        return
-    calendar = np.arange(days[0], days[-1] + 1)
-    expected = np.isin(calendar % 7, days % 7).sum()
-    if (absent := expected - len(np.unique(days))) >= 5 and (np.diff(days) == 1).any():
+def _refuse_tally(table: Table, cells: Ints) -> None:
+    """A table of frequencies has each value once, whatever its chance."""
+    if "count" in table and len(np.unique(cells)) == len(cells) > 1:
         raise CertimdpError(
-            f"{table.name} has no row for {absent:,} of its days, and never shows a 0. If the "
-            "shock was 0 on those days, add them: to leave them out makes a false certificate. If "
-            "it cannot be 0, take 0 out of values."
+            f"{table.name} looks like a table of how often each value came, and a history has a "
+            "row for each draw. Give the draws in the order of time, so that they can be tested."
         )

@@ -73,6 +73,8 @@ class Task:
         """The task as a user states it, with the states in `criterion` and `start` looked up."""
         _require_criterion(criterion)
         resolved = criterion.resolved(problem.space, problem.named_sets)
+        if problem.rule and isinstance(criterion, Reachability) and callable(criterion.target):
+            problem.rule.require_landings(problem.space, np.any(criterion.masks(problem.space), 0))
         task = cls(resolved, start=start_weights(problem.space, start), **rest)
         task.check(problem)
         return task

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import isclose
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,20 @@ class Rule:
         advice = "Add it to values, or clip the shock to the largest that makes a difference."
         if isinstance(value, str) and not isinstance(self.values[0], str):
             advice = "It is text: convert it, or add it to values."
+        for own in self.values:
+            if isinstance(own, float) and isinstance(value, float) and isclose(own, value):
+                advice = f"It is close to {own!r}: round both alike."
         return f"{as_label(value)!r:.200}, which is not among the values {self.values}. {advice}"
+
+    def require_landings(self, space: Space, over: Bools) -> None:
+        """A target function is asked only of the states, so an episode must end in one of them."""
+        strays = (self.successors == space.end).any(axis=1) & ~over[space.state_of]
+        for pair in np.flatnonzero(strays)[:1].tolist():
+            raise CertimdpError(
+                f"At {space.describe(pair)}, an episode can end outside the states, where the "
+                "target function is not asked. List the last states in states=, as start= does "
+                "not find them, and give the target as a list."
+            )
 
     def model(self, space: Space, distributions: Floats) -> MDP:
         """The exact model when each key has its row of `distributions`."""

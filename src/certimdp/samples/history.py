@@ -11,11 +11,12 @@ from certimdp.model.arrays import Floats, Ints
 from certimdp.model.errors import CertimdpError
 from certimdp.model.naming.labels import Labels
 from certimdp.model.problem import Problem
-from certimdp.model.rule import Rule
-from certimdp.samples.draws import rule_of, tally_of
+from certimdp.samples.dates import refuse_missing_zeros
+from certimdp.samples.draws import content_name, rule_of, tally_of
 from certimdp.samples.markov import FALSE_ALARMS, Column, find_dependence
 from certimdp.samples.patterns import find_pattern
 from certimdp.samples.samples import Samples
+from certimdp.samples.stretches import Stretches
 
 WEEKDAYS = "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"
 RICHER_STATE = (
@@ -44,6 +45,18 @@ def samples_of(
     shape = rule.n_keys, len(rule.values)
     draws = np.bincount(keys * shape[1] + values, minlength=shape[0] * shape[1]).reshape(shape)
     rows_of = np.split(np.argsort(keys, kind="stable"), draws.sum(axis=1).cumsum()[:-1])
+    if days is not None:
+        refuse_missing_zeros(name, rule, days, values)
+    sources = {content_name(problem, draws)}
+    for rows in filter(len, rows_of):
+        stretches = Stretches(rule.values, values[rows])
+        if copy := stretches.copy():
+            raise CertimdpError(
+                f"{name} has the same {copy[2]} draws from {place(rows[copy[0]])} on and from "
+                f"{place(rows[copy[1]])} on, which is no luck. Repeated draws make a false "
+                "certificate. Give each draw once."
+            )
+        sources |= stretches.names()
     columns, labels = _columns(rule.values, values)
     times = np.arange(len(keys)) if days is None or not np.diff(days).all() else days
     found = _pattern(rows_of, columns, times) or _dependence(keys, columns, labels, days, place)
@@ -53,8 +66,7 @@ def samples_of(
             f"{name} is not a series of independent draws, so a bound from it could be false. "
             f"{f'For {rule.keys[key]!r}' if rule.keys else 'In it'}, {finding}"
         )
-    _refuse_copies(rule, [values[rows] for rows in rows_of], name)
-    return Samples(problem, tally_of(problem, draws))
+    return Samples(problem, tally_of(problem, draws), frozenset(sources))
 
 
 def parts_of(values: Labels) -> list[list[Any]]:
@@ -116,18 +128,3 @@ def _dependence(
     evidence = found.words(labels | {"weekday": WEEKDAYS}, place(found.row))
     remedy = f"That is a pattern. Give {RICHER_STATE}"
     return found.pair, f"{evidence}. {remedy if found.cause else f'That is a trend. {FOR_A_TREND}'}"
-
-
-def _refuse_copies(rule: Rule, series: list[Ints], name: str) -> None:
-    """A history that was pasted after itself looks like more evidence, and is none."""
-    for key, own in enumerate(series):
-        periods = np.arange(1, len(own) // 2 + 1)
-        for period in periods[len(own) % periods == 0].tolist():
-            if np.array_equal(own[period:], own[:-period]):
-                surprise = -log(np.bincount(own).max() / len(own))  # The least, of any one draw.
-                if surprise * (len(own) - period) > 30:
-                    raise CertimdpError(
-                        f"{name} repeats the same {period:,} draws of {rule.describe(key)} "
-                        f"{len(own) // period:,} times, and repeated draws make a false "
-                        "certificate. Give each draw once."
-                    )

@@ -15,11 +15,12 @@ from certimdp.model.mdp import MDP, SUM_TOLERANCE
 from certimdp.model.naming.labels import Labels
 from certimdp.model.problem import Problem
 from certimdp.model.rule import Rule, as_label
-from certimdp.model.space import Actions, Space, ordered
+from certimdp.model.space import Actions, ordered
+from certimdp.samples.dates import DAY, refuse_shared_times, seconds_of
 from certimdp.samples.history import parts_of, samples_of
 from certimdp.samples.samples import Samples
-from certimdp.simulation.failures import in_words
-from certimdp.simulation.shocks.drawing import ShockSimulator
+from certimdp.simulation.shocks.drawing import ShockSimulator, refuse_resampling
+from certimdp.simulation.shocks.purity import keys_of
 from certimdp.simulation.shocks.tabulating import tabulate
 from certimdp.simulation.shocks.transitions import Transition
 from certimdp.simulation.simulator import Simulator
@@ -62,12 +63,12 @@ class Shocks:
             raise CertimdpError("Give either states=, or start= to find them from a first state.")
         self.transition, self.depends_on = transition, depends_on
         listed, starts = _labels(values, "value"), start
-        if not isinstance(start, list | set | Mapping):
+        if not isinstance(start, list | set | range | Mapping):
             starts = [start]
         roots = _labels(starts if states is None else states, "state")
         calls = Transition(transition, listed, bool(episodic), bool(batch))
         space, successors, rewards, ended = tabulate(calls, roots, actions, start is None)
-        keys = _keys(space, depends_on)
+        keys = keys_of(space, depends_on)
         self.rule = Rule(listed, *keys, successors, rewards, ended if episodic else None)
         limits = float(rewards.min()), float(rewards.max())
         self.problem = Problem(space, limits, bool(episodic), rule=self.rule)
@@ -76,19 +77,31 @@ class Shocks:
         """Samples from past shocks, oldest first: a list, an array or a Series.
 
         With `depends_on`, give a mapping from each key to its own history. A history that shows a
-        trend, a cycle or dependence between draws is refused.
+        trend, a cycle or dependence between draws is refused. An index of dates gives the order.
         """
-        parts = [(key, self._numbered(key, own)) for key, own in self._by_key(history, "history")]
-        if not sum(sizes := [len(values) for _, values in parts]):
+        given = self._by_key(history, "history")
+        parts = [self._numbered(key, own) for key, own in given]
+        if not sum(sizes := list(map(len, parts))):
             raise CertimdpError("The history is empty. Give it at least one draw.")
-        keys = np.repeat([key for key, _ in parts], sizes)
-        places = np.concatenate([np.arange(size) for size in sizes])
-        values = np.concatenate([values for _, values in parts])
-        return samples_of(self.problem, keys, values, "The history", lambda i: f"entry {places[i]}")
+        keys, values = np.repeat([key for key, _ in given], sizes), np.concatenate(parts)
+        places, days = np.concatenate([np.arange(size) for size in sizes]), None
+
+        def place(row: int) -> str:
+            return f"entry {places[row]}"
+
+        dates = [found for _, own in given if (found := seconds_of(own)) is not None]
+        if sum(map(len, dates)) == len(keys):
+            times = np.concatenate(dates)
+            refuse_shared_times("The history", place, times, keys, "pass history.to_numpy()")
+            rows = np.lexsort((times, keys))
+            keys, values, places = keys[rows], values[rows], places[rows]
+            days = (times[rows] // DAY).astype(np.int64)
+        return samples_of(self.problem, keys, values, "The history", place, days)
 
     def simulator(self, draw: Callable[..., Any]) -> Simulator:
         """A simulator for `learn`, whose calls are `draw(rng)`, or `draw(key, rng)`."""
         _require_function("draw", draw, "key, rng" if self.rule.keys else "rng")
+        refuse_resampling(draw, self.rule)
         return ShockSimulator(self, draw)
 
     def model(self, probabilities: Any) -> MDP:
@@ -197,20 +210,6 @@ def _labels(given: Any, kind: str) -> Labels:
     if not labels:
         raise CertimdpError(f"There are no {kind}s. List at least one.")
     return labels
-
-
-def _keys(space: Space, depends_on: Callable[[Any, Any], Hashable] | None) -> tuple[Labels, Ints]:
-    keys: dict[Hashable, int] = {}
-    key_of = np.zeros(space.n_pairs, np.int64)
-    for pair in range(space.n_pairs if depends_on else 0):
-        assert depends_on is not None
-        try:
-            key_of[pair] = keys.setdefault(depends_on(*space.labels(pair)), len(keys))
-        except Exception as error:
-            raise CertimdpError(
-                f"At {space.describe(pair)}, depends_on {in_words(error)}"
-            ) from error
-    return Labels(keys, "key"), key_of
 
 
 def _is_blank(value: Any) -> bool:

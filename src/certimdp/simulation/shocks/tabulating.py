@@ -1,7 +1,8 @@
 """From a transition to its rule: every state, action and value, once."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -11,20 +12,14 @@ from certimdp.model.arrays import Bools, Floats, Ints, entries_of
 from certimdp.model.errors import CertimdpError
 from certimdp.model.naming.labels import Labels
 from certimdp.model.space import Actions, Space, ordered
-from certimdp.simulation.checks.contents import Contents
-from certimdp.simulation.checks.generators import states_of
 from certimdp.simulation.checks.seeding import generators_made
-from certimdp.simulation.execution.streams import borrowed_globals, draw_globals, reseed_globals
+from certimdp.simulation.failures import in_words
+from certimdp.simulation.shocks.purity import NO_RANDOMNESS, REPEATED, without_generators
 from certimdp.simulation.shocks.transitions import Transition
 
 MAX_CELLS = 50_000_000  # Pairs times values.
 MAX_FOUND = 1_000_000  # States found from a start.
 BLOCK = 2**18  # Cells tabulated at once.
-REPEATED = 20_000  # Cells tabulated a second time, to see that they come out the same.
-NO_RANDOMNESS = (
-    "It must depend on its three arguments alone. Move every random part into the shock: a tuple "
-    "holds several."
-)
 
 Columns = tuple[Ints, Floats, Bools]
 
@@ -42,12 +37,14 @@ def tabulate(
     if not walk.actions_of:
         raise CertimdpError("There are no states. List at least one.")
     walk.block(walk.states[:1])  # Whatever compiling does is no part of the transition.
-    with _without_generators(transition.function):
+    with without_generators(transition.function, "transition"):
         if not listed:
             walk.scout()
         columns = walk.all_blocks()
     space = Space.of(walk.states, walk.actions_of)
     _require_repeatable(walk, space, columns)
+    if transition.batch:
+        _require_elementwise(walk, space, columns)
     return walk.finish(space, *columns)
 
 
@@ -63,7 +60,10 @@ class _Walk:
         self.cells = 0
 
     def enter(self, state: Any) -> None:
-        given = self.actions(state)
+        try:
+            given = self.actions(state)
+        except Exception as error:
+            raise CertimdpError(f"actions({state!r}) {in_words(error)}") from error
         if not isinstance(given, Iterable):
             raise CertimdpError(f"The actions of state {state!r} are {given!r}, not a collection.")
         own = given if isinstance(given, range) else list(islice(ordered(given), MAX_CELLS + 1))
@@ -150,20 +150,6 @@ def _by_state(actions: Actions) -> Callable[[Any], Any]:
     return actions
 
 
-@contextmanager
-def _without_generators(function: Callable[..., Any]) -> Iterator[None]:
-    """Refuse a function that draws from a global generator, or from one that it carries."""
-    carried = Contents(function).generators
-    before = states_of(carried)
-    with borrowed_globals():
-        reseed_globals("transition")
-        untouched = draw_globals()
-        reseed_globals("transition")
-        yield
-        if draw_globals() != untouched or states_of(carried) != before:
-            raise CertimdpError(f"transition draws random numbers. {NO_RANDOMNESS}")
-
-
 def _require_repeatable(walk: _Walk, space: Space, columns: Columns) -> None:
     """Tabulate states from all over the table again, in the opposite order."""
     count = min(max(space.n_states * REPEATED // columns[0].size, 1), space.n_states)
@@ -178,3 +164,22 @@ def _require_repeatable(walk: _Walk, space: Space, columns: Columns) -> None:
         raise CertimdpError(f"{where} is random: it gave two different outcomes. {NO_RANDOMNESS}")
     if made:
         raise CertimdpError(f"transition makes a random generator. {NO_RANDOMNESS}")
+
+
+def _require_elementwise(walk: _Walk, space: Space, columns: Columns) -> None:
+    """On an array, `np.max(x, 0)` for `np.maximum(x, 0)` raises nothing, and mixes the values."""
+    transition, size = walk.transition, min(space.n_states, 20)
+    chosen = np.linspace(0, space.n_states - 1, size).astype(int)
+    part = Space.of([walk.states[state] for state in chosen.tolist()], walk.actions_of)
+    rows = entries_of(space.offsets, chosen)[1]
+    for value in dict.fromkeys([0, walk.n_values // 2, walk.n_values - 1]):
+        alone = replace(transition, values=Labels([transition.values[value]])).block(part)
+        codes, rewards, ended = (column[rows, value] for column in columns)
+        close = np.isclose(alone.rewards, rewards, 1e-6, 1e-9 * abs(rewards).max())
+        if (differs := ~close | (alone.codes != codes) | (alone.terminated != ended)).any():
+            where = walk.describe(part, int(differs.argmax()) * walk.n_values + value)
+            raise CertimdpError(
+                f"{where} has another outcome alone than among all the values. With batch=True, "
+                "treat each value by itself, as np.maximum does and np.max does not, and return "
+                "a tuple state as a tuple of columns."
+            )

@@ -1,7 +1,7 @@
 """Calling a user's transition for every value of the shock: plainly, on arrays, or compiled."""
 
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from math import isfinite
@@ -78,7 +78,7 @@ class Transition:
                 raise CertimdpError(f"{where} returned the reward {reward!r:.200}. Make it finite.")
             if ended not in (0, 1):
                 raise CertimdpError(f"{where} returned {ended!r:.200} for terminated, not a flag.")
-            if type(given[0]).__hash__ is None:
+            if not isinstance(successor, Hashable):
                 raise CertimdpError(f"{where} returned {given[0]!r:.200}. Make the state a tuple.")
             found.append((successor, bool(ended)))
         return found
@@ -89,7 +89,10 @@ class Transition:
         returned = [function(state, action, value) for state, action in pairs for value in values]
         if set(map(len, returned)) != {2 + self.episodic}:
             raise ValueError("the outcomes have different lengths")
-        codes = self.numbering.of_labels(outcome[0] for outcome in returned)
+        try:
+            codes = self.numbering.of_labels(outcome[0] for outcome in returned)
+        except TypeError:  # Such as the array that np.where makes of one number.
+            codes = self.numbering.of_labels(as_label(outcome[0]) for outcome in returned)
         rewards = np.frombuffer(array("d", [outcome[1] for outcome in returned]))
         ended = [outcome[2] for outcome in returned] if self.episodic else np.zeros(len(codes))
         return Block(codes, rewards, np.array(ended).reshape(len(codes)))
