@@ -115,3 +115,10 @@ def test_a_row_behind_a_semicolon_is_a_comment(tmp_path, mark):
     path = tmp_path / "model.csv"
     path.write_text(f"state,action,next_state,p,reward\n0,a,0,1,1\n{mark}0,b,0,1,9\n")
     assert cm.read_mdp(path).space.n_pairs == 1
+
+
+def test_a_repeated_step_with_another_duration_is_refused():
+    log = pd.DataFrame({"episode": 0, "step": [0, 1, 1], "duration": [1, 1, 5]})
+    log = log.assign(state=0, action=0, reward=1, next_state=0)
+    with pytest.raises(cm.CertimdpError, match="step 1"):
+        cm.read_samples(log, reward_range=(0, 1), duration_range=(0, 8))

@@ -84,4 +84,6 @@ def _overlap(log: Log, row: int, other: int) -> CertimdpError:
 def _contents(log: Log) -> Iterator[NDArray[Any]]:
     yield from (log.labels(role)[0] for role in ("state", "action", "next_state") if role in log)
     yield log.numbers("reward", needed=False)
+    if "duration" in log:
+        yield log.numbers("duration", needed=False)
     yield from (log.flags(role) for role in ("terminated", "truncated", "done") if role in log)
