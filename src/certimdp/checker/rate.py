@@ -32,7 +32,7 @@ def recompute(
     require(witness, {"reference": ("float", ())})
     reference, paid = witness.reference, sign * np.array(problem.reward_range)
     scale = abs(paid).max() + abs(reference) * longest or 1.0
-    _form(samples, 1 / scale, 0)  # It checks the rewards themselves.
+    _form(samples, 1 / (abs(paid).max() or 1), 0)  # It checks the rewards themselves.
     form, clock = _form(samples, sign / scale, -reference / scale), _form(samples, 0, 1 / longest)
     form.sign, form.origin, form.width = sign, reference, scale / longest
     pairs, every = own_pairs(form, certificate.pairs), np.ones(form.n_pairs, bool)
@@ -44,7 +44,8 @@ def recompute(
     )
 
     extremes = np.where(paid[:, None] == 0, 0, paid[:, None] / [shortest, longest])
-    lowest, highest = (np.array([extremes.min(), extremes.max()]) - reference) / form.width
+    ends = (np.array([extremes.min(), extremes.max()]) - reference) / form.width
+    lowest, highest = ends + [-1e-15, 1e-15] * (1 + abs(ends))  # A far reference swallows them.
     best = np.minimum(_ceiling(form, upper, upper_times, witness.upper, every), highest)
     low = np.maximum(-_ceiling(form, true, true_times, -witness.lower, chosen, -1), lowest)
     high = _ceiling(form, true, true_times, witness.policy_upper, chosen)
@@ -96,7 +97,8 @@ def _times(clock: Form, balls: Balls) -> Floats:
     """The least and the greatest mean duration in each ball."""
     nothing = np.zeros(clock.n_states)
     sides = [s * (balls.mean(nothing, s) + balls.rise(nothing, s) + 1e-12) for s in (-1, 1)]
-    return np.clip(sides, clock.reach["low"].min(), clock.reach["high"].max())
+    ends = clock.reach["low"].min(), clock.reach["high"].max()
+    return np.clip(sides, *ends) + 0.0  # A residual over -0.0 would have the wrong sign.
 
 
 def _clock(clock: Form, times: Floats) -> Clock:

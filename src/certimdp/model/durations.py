@@ -21,7 +21,7 @@ def duration_range_of(given: Any) -> tuple[float, float] | None:
     try:
         low, high = map(float, given)
         if 0 <= low <= high and 1e-50 <= high <= 1e50:
-            return low, high
+            return low + 0.0, high  # Rates are divided by it, and -0.0 would turn their sign.
     except (TypeError, ValueError):
         pass
     raise CertimdpError(
