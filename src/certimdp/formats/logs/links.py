@@ -20,7 +20,9 @@ def by_steps(log: Log, rows: Ints | slice, steps: Floats, linked: Bools, needed:
     if not (linked & (strides != 1)).any() or (steps != np.floor(steps)).any():
         return linked
     gaps = linked & (strides > strides[linked].min())
-    if needed and _often(gaps, linked):
+    if (taken := _by_durations(log, rows, strides, linked)) is not None:
+        gaps &= strides > taken + 0.5
+    if needed and (_often(gaps, linked) or _after_long_steps(log, rows, gaps)):
         raise log.error(
             row_at(log, rows, gaps.argmax() + 1),
             "the steps jump here, and often. If rows are missing, give each unbroken run its "
@@ -30,7 +32,7 @@ def by_steps(log: Log, rows: Ints | slice, steps: Floats, linked: Bools, needed:
 
 
 def by_times(log: Log, rows: Ints | slice, times: Times, linked: Bools) -> Bools:
-    """If most rows keep one pace, a longer stride means that rows are missing."""
+    """If most rows keep one pace, or that of their durations, a longer stride means missing rows."""
     values = times.values[rows]
     strides = np.diff(values)
     if linked.any() and times.dated and abs(np.median(strides[linked]) - DAY) < 1:
@@ -39,15 +41,19 @@ def by_times(log: Log, rows: Ints | slice, times: Times, linked: Bools) -> Bools
             strides = np.busday_count(days[:-1], days[1:]).astype(float)
     linked = _within_reach(log, rows, strides, linked)
     pace = np.median(strides[linked]) if linked.any() else 0
-    if 2 * (linked & (abs(strides - pace) < pace / 8)).sum() <= linked.sum():
+    paced = 2 * (linked & (abs(strides - pace) < pace / 8)).sum() > linked.sum()
+    taken = _by_durations(log, rows, strides, linked)
+    if taken is None and not paced:
         return linked
-    gaps = linked & (strides > 1.5 * pace)
+    usual = pace if taken is None else np.fmax(taken, pace) if paced else taken
+    gaps = linked & (strides > usual + pace / 2)
     if "next_state" not in log and (_often(gaps, linked) or _telling(log, rows, gaps)):
         raise log.error(
             row_at(log, rows, gaps.argmax() + 1),
             f"the {times.role} jumps here, and often or after like outcomes, though most rows keep "
-            "one pace. If rows are missing, give each unbroken run its own episode id. If none "
-            "are, add a column `step`, or take the rows as they stand with --column time=.",
+            f"{'one pace' if paced else 'to their durations'}. If rows are missing, give each "
+            "unbroken run its own episode id. If none are, add a column `step`, or take the rows "
+            "as they stand with --column time=.",
         )
     return linked & ~gaps
 
@@ -93,6 +99,31 @@ def row_at(log: Log, rows: Ints | slice, position: np.intp) -> int:
     return int(np.arange(len(log))[rows][position])
 
 
+def _by_durations(log: Log, rows: Ints | slice, strides: Floats, linked: Bools) -> Floats | None:
+    """The longest stride that each duration accounts for, or None unless most strides fit.
+
+    The unit is free, durations may be rounded, and a row is stamped as its step starts or ends.
+    """
+    if "duration" not in log:
+        return None
+    durations, found, most = log.numbers("duration", False)[rows], None, linked.sum() / 2
+    for taken in durations[:-1], durations[1:]:
+        if (timed := linked & (taken > 0) & (strides > 0)).any():
+            taken = taken * np.median(strides[timed] / taken[timed])
+            fits = (linked & (abs(strides - taken) < np.median(strides[timed]) / 8)).sum()
+            if fits > most:
+                found, most = 1.125 * taken, fits
+    return found
+
+
+def _after_long_steps(log: Log, rows: Ints | slice, gaps: Bools) -> bool:
+    """Whether most gaps follow the longest tenth of the steps, which would then be left out."""
+    if "duration" not in log or gaps.sum() < 2:
+        return False
+    durations = np.nan_to_num(log.numbers("duration", False)[rows][:-1])
+    return bool(2 * (durations[gaps] > np.quantile(durations, 0.9)).sum() > gaps.sum())
+
+
 def _often(gaps: Bools, linked: Bools) -> bool:
     return bool(gaps.sum() > 1 + MAX_GAP_SHARE * linked.sum())
 
@@ -109,7 +140,7 @@ def _telling(log: Log, rows: Ints | slice, gaps: Bools) -> bool:
         most, share = counts.max(), (outcomes == values[counts.argmax()]).mean()
         if 2 * most > gaps.sum() and 1 < most > 3 * share * gaps.sum():
             return True
-    return False
+    return _after_long_steps(log, rows, gaps)
 
 
 def _within_reach(log: Log, rows: Ints | slice, strides: Floats, linked: Bools) -> Bools:
