@@ -184,6 +184,25 @@ def test_the_checker_catches_a_smaller_term(monkeypatch, owner, name, smaller):
             cm.verify(Case(seed, "pooled").result)
 
 
+@pytest.mark.parametrize("reference", [1e17, -1e30, 1e99])
+def test_a_far_reference_proves_nothing(reference):
+    result = Case(4).result
+    witness = replace(result.certificate.witness, reference=reference, errors=None, regret=None)
+    forged = replace(result.certificate, witness=witness, best_bounds=None, loss_bound=0.0)
+    forged = replace(forged, value_bounds=[-1e3, 1e3] + 0 * forged.value_bounds)
+    with pytest.raises(cm.CertimdpError, match="loss bound"):
+        cm.verify(replace(result, certificate=forged))
+
+
+def test_a_shortest_duration_of_minus_zero_is_zero():
+    problem = declare(Space.of([0], range(2)), (-2, -1), duration_range=(-0.0, 4))
+    tally = Tally.of([0, 1], [0, 0], np.array([-2.0, -1]), [3, 3], np.ones(2))
+    result = cm.certify(cm.Samples(problem).add(tally), cm.Average(), policy={0: 0})
+    signed = replace(result.samples, problem=replace(problem, duration_range=(-0.0, 4.0)))
+    low, high = cm.verify(replace(result, samples=signed)).value_bounds[0]
+    assert low <= -2 <= high
+
+
 def test_four_bets_cost_what_lemma_r1_says():
     for calls in range(1, 25):
         splits = np.array([c for c in product(range(calls + 1), repeat=3) if sum(c) <= calls])

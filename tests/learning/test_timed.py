@@ -265,6 +265,54 @@ def test_states_with_different_best_rates_stall():
     assert result.value_bounds[1][0] <= 0.5 < 1 <= result.value_bounds[0][1]
 
 
+@pytest.mark.parametrize(("short", "longest"), [(0.1, 8), (1, 1e5)])
+def test_a_class_of_short_steps_stalls_on_its_rate(short, longest):
+    rows = [(0, 0, 0, 1, 16), (0, 1, 0, 1, 0), (1, 0, 1, 1, 1.7 * short), (1, 1, 1, 1, 0)]
+    apart = cm.MDP.from_rows(rows, durations=[8, 8, short, short])
+    simulator = apart.simulator(duration_range=(0, longest))
+    result = cm.learn(simulator, cm.Average(), epsilon=0.1, budget=10**9, seed=0)
+    assert result.status == "stalled"
+    assert "cut off from the best rate: [1]" in result.message
+
+
+def history(minutes):
+    """A log with no next states, in which each row is stamped as its step starts."""
+    rng, size = np.random.default_rng(0), len(minutes)
+    starts = pd.Timestamp("2026-01-01") + pd.to_timedelta(minutes.cumsum() - minutes, "m")
+    drawn = dict(zip(("state", "action", "reward"), rng.integers(2, size=(3, size)), strict=True))
+    return pd.DataFrame(drawn | {"timestamp": starts, "duration": minutes})
+
+
+def read_history(table):
+    return cm.read_samples(table, **SPACE, duration_range=(0, 50))
+
+
+RARELY_LONG = np.where(np.random.default_rng(1).random(2000) < 0.015, 50, 1)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda t: t,
+        lambda t: t.assign(duration=(t.duration / 60).round(3)),
+        lambda t: t.assign(timestamp=t.timestamp + pd.to_timedelta(t.duration, "m")),
+        lambda t: t.drop(columns="timestamp").assign(step=t.duration.cumsum() - t.duration),
+    ],
+)
+def test_a_long_step_is_no_gap_in_a_log(saved):
+    assert read_history(saved(history(RARELY_LONG))).calls == len(RARELY_LONG) - 1
+
+
+def test_a_log_is_not_joined_across_time_that_no_duration_covers():
+    table = history(np.random.default_rng(1).uniform(1, 10, 2000))
+    lost = table.duration.idxmax()
+    assert read_history(table.drop(lost).reset_index(drop=True)).calls == len(table) - 3
+    with pytest.raises(cm.CertimdpError, match="keep to their durations"):
+        read_history(table[table.duration < 8].reset_index(drop=True))
+    with pytest.raises(cm.CertimdpError, match="jumps here"):
+        read_history(history(RARELY_LONG).assign(duration=RARELY_LONG.clip(0, 8)))
+
+
 def test_constant_durations_cost_little_more_than_none():
     model = examples.riverswim().model()
     timed = replace(

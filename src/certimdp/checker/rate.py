@@ -26,7 +26,7 @@ def recompute(
 ) -> Bounds:
     """What the witness proves."""
     problem, sign, witness = samples.problem, criterion.sign, certificate.witness
-    shortest, longest = np.array(problem.duration_range or (0, 0), float)
+    shortest, longest = np.array(problem.duration_range or (0, 0), float) + 0.0
     if problem.episodic or not 0 <= shortest <= longest or not 0 < longest < np.inf:
         raise CertimdpError("A rate needs a range of durations, and a process that never ends.")
     require(witness, {"reference": ("float", ())})

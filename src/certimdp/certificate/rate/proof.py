@@ -23,9 +23,12 @@ from certimdp.certificate.stationary import (
     StationaryProof,
 )
 from certimdp.model.arrays import Floats
+from certimdp.planning.criteria.average import solve_average
+from certimdp.planning.criteria.rates import Ticks
 from certimdp.planning.iteration.relative import Relative
 
 SLACK = 1e-9  # Added to each side of a mean duration, so that the checker's is within it.
+INSTANT = 1e-6  # The part of the longest mean duration that stands in for none, in an estimate.
 CUT_OFF = (
     "{count} of the states look cut off from the best rate: {states}. Per unit of time, a bound "
     "needs the best rate to be the same in every state. Leave those states out, or ask about them "
@@ -56,7 +59,19 @@ class RateEvidence(StationaryEvidence):
 
     @cached_property
     def shortfall(self) -> Floats:
-        return super().shortfall / max(self.form.seen.durations[self.best.pairs].mean(), 1e-6)
+        """Each class keeps its own time, so a gap per step says little of the gap in rate."""
+        form, unseen = self.form, np.flatnonzero(self.form.unseen)
+        idle = Balls.sure(form.state_of[unseen], np.full(len(unseen), -1.0))
+        balls = form.seen.replacing(unseen, idle)
+        graph, times = centre_graph(balls, form.offsets), form.seen.durations
+        if graph.end_components()[0].max() == 0:
+            return np.zeros(form.n_states)
+        times = times.clip(INSTANT * times.max() or INSTANT)
+        rows, rates, *_ = Ticks.of(graph.rows, balls.mean(balls.rewards), times)
+        best = solve_average(rows, rates, form.tolerance)
+        own = solve_average(rows.chain(self.best.pairs), rates[self.best.pairs], form.tolerance)
+        behind = best.values.max() - own.values
+        return behind * (behind > 2 * (best.error + own.error) + SLACK) * form.objective.width
 
     def proof_of(self, policy: Relative) -> "RateProof":
         return RateProof(self, self.confidence, policy)

@@ -32,7 +32,7 @@ def by_steps(log: Log, rows: Ints | slice, steps: Floats, linked: Bools, needed:
 
 
 def by_times(log: Log, rows: Ints | slice, times: Times, linked: Bools) -> Bools:
-    """If most rows keep one pace, or that of their durations, a longer stride means missing rows."""
+    """If most rows keep one pace, or to their durations, a longer stride means missing rows."""
     values = times.values[rows]
     strides = np.diff(values)
     if linked.any() and times.dated and abs(np.median(strides[linked]) - DAY) < 1:
