@@ -39,6 +39,7 @@ def test_every_form_of_a_history_gives_its_counts(form):
         (np.tile(history(50), 3), r"the same 16 draws from entry \d+ on and from entry"),
         (np.r_[history(730), history(730)[300:350]], "Give each draw once"),
         (np.r_[history(730), history(730)[::-1]], "Give each draw once"),
+        ([2, 1, 3, 2, 4, 8, 0] * 100, "weekly pattern.*depends_on"),
         (np.resize(history(730), 5000), "Give each draw once"),
         (np.resize(history(900, mean=0.1), 1700), "the same 128 draws"),
     ],

@@ -67,8 +67,8 @@ def certify(
     if history or re.search(r"\.py(:|$)", str(logs[0])):
         if as_log or declared.given:
             raise CertimdpError(
-                "Shocks hold their own declarations. Give file.py:name alone, without the options "
-                "that describe a log."
+                "Shocks hold their own declarations. Give file.py:name and --history FILE, without "
+                "other files or the options that describe a log."
             )
         samples = _from_shocks(str(logs[0]), history, reading)
     elif log is None:

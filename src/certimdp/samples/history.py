@@ -47,20 +47,19 @@ def samples_of(
     rows_of = np.split(np.argsort(keys, kind="stable"), draws.sum(axis=1).cumsum()[:-1])
     if days is not None:
         refuse_missing_zeros(name, rule, days, values)
-    sources = {content_name(problem, draws)}
-    for rows in filter(len, rows_of):
+    columns, labels = _columns(rule.values, values)
+    times = np.arange(len(keys)) if days is None or not np.diff(days).all() else days
+    sources, found = {content_name(problem, draws)}, _pattern(rows_of, columns, times)
+    for rows in () if found else filter(len, rows_of):
         stretches = Stretches(rule.values, values[rows])
+        sources |= stretches.names()
         if copy := stretches.copy():
             raise CertimdpError(
                 f"{name} has the same {copy[2]} draws from {place(rows[copy[0]])} on and from "
-                f"{place(rows[copy[1]])} on, which is no luck. Repeated draws make a false "
-                "certificate. Give each draw once."
+                f"{place(rows[copy[1]])} on, and repeated draws make a false certificate. Give "
+                f"each draw once. If it is a true pattern, give {RICHER_STATE}"
             )
-        sources |= stretches.names()
-    columns, labels = _columns(rule.values, values)
-    times = np.arange(len(keys)) if days is None or not np.diff(days).all() else days
-    found = _pattern(rows_of, columns, times) or _dependence(keys, columns, labels, days, place)
-    if found:
+    if found := found or _dependence(keys, columns, labels, days, place):
         key, finding = found
         raise CertimdpError(
             f"{name} is not a series of independent draws, so a bound from it could be false. "

@@ -97,6 +97,12 @@ class Samples:
     def merge(self, other: "Samples") -> Self:
         """These samples and an independent set from the same problem. Also written `a + b`."""
         if shared := self.sources & other.sources:
+            if self.problem.rule and min(shared).startswith(("history", "stretch")):
+                raise CertimdpError(
+                    "The histories have equal counts or share a stretch of draws, so they seem to "
+                    "repeat each other, which would make a false certificate. Put each draw once "
+                    "into one history, and observe that."
+                )
             raise CertimdpError(
                 f"Both sets of samples come from {min(shared)}, so they repeat each other and "
                 "would make a false certificate. Merge only runs with different seeds, or "

@@ -196,7 +196,7 @@ class TrialCalls:
 
 
 def walks_through(name: str, shocks: bool) -> UnsoundSimulator:
-    advice = "Draw from the `rng` argument of step, as in rng.choice(history)."
+    advice = "Draw from the `rng` argument of step. To certify from a history, use Shocks."
     if shocks:
         advice = "Give the history itself to certify, as shocks.observe(history)."
     return UnsoundSimulator(
