@@ -9,10 +9,12 @@ from scipy import optimize, special
 from shock_cases import history, poisson, random_shocks, shop
 
 import certimdp as cm
+from certimdp.certificate.certificate import MovingWitness
 from certimdp.certificate.shocks.features import Features
 from certimdp.certificate.shocks.region import Region
 from certimdp.certificate.shocks.step import Step
 from certimdp.certificate.shocks.table import Table
+from certimdp.checker.shock_step import Steps
 from certimdp.samples.draws import draws_in, tally_of
 
 
@@ -271,3 +273,25 @@ def test_a_feature_that_is_always_zero_cannot_forge_a_bound_from_rounding():
         forged = replace(result.certificate, loss_bound=1.0, witness=witness)
         with pytest.raises(cm.CertimdpError, match="The loss bound is stated as"):
             cm.verify(replace(result, certificate=forged))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_checker_bounds_one_step_of_any_witness(seed):
+    rng = np.random.default_rng(seed)
+    keys, kept = 1 + seed % 3, rng.integers(1, 5)
+    rule = random_shocks(rng, keys=keys, actions=6).problem
+    draws = rng.poisson(rng.choice([0, 1, 30, 3000], (keys, 4)))
+    owners, directions = rng.integers(keys, size=kept), np.linalg.qr(rng.normal(size=(4, 4)))[0]
+    witness = MovingWitness(owners, directions[:kept], *np.zeros((3, 0)))
+    steps = Steps(cm.Samples(rule, tally_of(rule, draws)), 0.3, witness, 1, 0, 1)
+    region = Region.of(draws, 0.3)
+    members = [on_the_edge(region, rng) for _ in range(60)]
+    for level, slope, curve in np.eye(3):
+        scales = np.r_[level, [slope] * kept, [curve] * kept**2]
+        ahead, here = 100 * rng.normal(size=(2, 4, len(scales))) * scales
+        residuals = steps.residuals(np.arange(steps.n_pairs), 1, ahead, here)
+        for q in members:
+            x = (directions[:kept] * ((q - region.centres) / region.scales)[owners]).sum(axis=1)
+            powers = np.r_[1, x, np.outer(x, x).ravel()]
+            returns = q[steps.keys] * (steps.rewards + (ahead @ powers)[steps.successors])
+            assert (returns.sum(axis=1) - (here @ powers)[steps.state_of] <= residuals).all()
