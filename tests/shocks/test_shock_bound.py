@@ -276,6 +276,7 @@ def test_a_feature_that_is_always_zero_cannot_forge_a_bound_from_rounding():
 
 
 @pytest.mark.parametrize("seed", range(6))
+@np.errstate(all="ignore")  # As the checker is run.
 def test_the_checker_bounds_one_step_of_any_witness(seed):
     rng = np.random.default_rng(seed)
     keys, kept = 1 + seed % 3, rng.integers(1, 5)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from shock_cases import history, shop
 
 import certimdp as cm
@@ -220,7 +221,7 @@ def test_a_value_that_differs_by_rounding_is_named():
 
 def test_a_simulator_may_not_resample_a_history():
     table, ordered = pd.DataFrame({"demand": DEMANDS}), np.sort(DEMANDS)
-    chances = np.full(40, 1 / 40)
+    chances, matrix = np.full(40, 1 / 40), sparse.eye_array(40)
     for draw in (
         lambda rng: rng.choice(DEMANDS),
         lambda rng: table["demand"].sample(random_state=rng).item(),
@@ -230,6 +231,7 @@ def test_a_simulator_may_not_resample_a_history():
             STORE.simulator(draw)
     for draw in (
         lambda rng: min(rng.poisson(DEMANDS.mean()), 8),
+        lambda rng, kind=pd.Series, matrix=matrix: rng.integers(9),
         lambda rng: ordered[rng.integers(200)],
         lambda rng: min(rng.choice(40, p=chances), 8),
     ):
