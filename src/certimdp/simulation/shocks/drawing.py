@@ -73,12 +73,10 @@ def refuse_resampling(draw: Callable[..., Any], rule: Rule) -> None:
 
 def _series_in(carried: Any) -> Iterator[list[Any]]:
     """The start of each long series: `carried` itself, a column, or the entry of a key."""
-    inner = isinstance(carried, Mapping) or type(carried).__name__ == "DataFrame"
-    for own in (
-        map(carried.__getitem__, getattr(carried, "columns", carried)) if inner else [carried]
-    ):
+    inner = isinstance(carried, Mapping) or hasattr(type(carried), "iterrows")
+    for own in (part for _, part in carried.items()) if inner else [carried]:
         series = type(own).__name__ in ("list", "tuple", "Series", "ndarray")
-        if series and getattr(own, "ndim", 1) and len(own) >= SHORTEST_HISTORY:
+        if series and getattr(own, "shape", None) != () and len(own) >= SHORTEST_HISTORY:
             yield list(islice(own, 1000))
 
 
