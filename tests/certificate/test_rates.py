@@ -203,6 +203,16 @@ def test_a_shortest_duration_of_minus_zero_is_zero():
     assert low <= -2 <= high
 
 
+def test_a_step_of_no_time_between_classes_leaves_the_bounds_finite():
+    space = Space.of(range(3), [0])
+    successors = [[0, 1], [1], [2]]
+    problem = declare(space, (-17, 9), duration_range=(0, 8), successors=lambda s, _: successors[s])
+    rewards, durations = np.array([[-1, -1, 4.7, 0.1], [0, 0, 4.5, 0.1]])
+    tally = Tally.of([0, 0, 1, 2], [0, 1, 1, 2], rewards, [10**11] * 4, durations)
+    result = cm.verify(cm.certify(cm.Samples(problem).add(tally), cm.Average()))
+    assert result.value_bounds[0] == pytest.approx((1, 4.7 / 4.5), abs=0.05)
+
+
 def test_four_bets_cost_what_lemma_r1_says():
     for calls in range(1, 25):
         splits = np.array([c for c in product(range(calls + 1), repeat=3) if sum(c) <= calls])

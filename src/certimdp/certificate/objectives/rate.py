@@ -42,17 +42,18 @@ class Rate(Ongoing):
         """Its `residual` is finite even where its `bounds` are not."""
         assert balls.times is not None
         least, _, most = balls.times.T
-        rate, values, pace = guess.gain, guess.values, 0.0
+        rate, values, pace, lift = guess.gain, guess.values, 0.0, 0.0
         found: list[Ceiling] = []
         for _ in range(8):
             times = least if rate >= 0 or not found else most
-            charged = replace(balls, above=balls.above - rate * times)
+            charges = rate * times - lift * (least == 0)
+            charged = replace(balls, above=balls.above - charges)
             level = (guess.gain - rate) * pace
             start = guess._replace(values=values, low=level, high=level)
             step = super().ceiling(charged, offsets, start, accuracy)
             values, maxima = (
                 step.values,
-                replace(step.maxima, rises=step.maxima.rises + rate * times),
+                replace(step.maxima, rises=step.maxima.rises + charges),
             )
             rounding = balls.rounding(values) * (1 + abs(rate))
             residuals = maxima.returns - values.repeat(np.diff(offsets)) + rounding
@@ -69,6 +70,8 @@ class Rate(Ongoing):
             if bound <= rate + 2 * spare or rate == FASTEST:
                 break
             rate += spare
+            if np.isinf(bound):  # Between classes that is not enough, so pay such pairs a little.
+                lift = 30 * max(lift, rounding)
         return min(found, key=lambda ceiling: ceiling.bounds[0])
 
 
