@@ -133,3 +133,34 @@ def test_samples_that_do_not_say_where_they_landed_are_refused():
         assert cm.certify(blind, cm.Reachability([0])).best_bounds[0][0] > 0.99
     with pytest.raises(cm.CertimdpError, match="do not say in which state"):
         cm.verify(replace(cm.certify(whole, GOAL), samples=replace(whole, landings=Tally.empty())))
+
+
+def leap(state, action, rng):
+    after = state + 3 * rng.integers(2) - 1
+    return after, not 0 < after < 6
+
+
+def leaps(state, action, size, rng):
+    after = state + 3 * rng.integers(2, size=size) - 1
+    return after, (after <= 0) | (after >= 6)
+
+
+@pytest.mark.parametrize("step", [leap, leaps])
+def test_a_target_function_is_refused_where_a_last_state_is_not_listed(step):
+    walk = cm.Simulator(step, states=range(1, 6), actions=[0], episodic=True, batch=step is leaps)
+    with pytest.raises(cm.CertimdpError, match="target function is not asked") as caught:
+        cm.learn(walk, cm.Reachability(lambda s: s >= 5), precision=0.1, seed=0)
+    with pytest.raises(cm.CertimdpError, match="target function is not asked"):
+        cm.certify(caught.value.samples, cm.Reachability(lambda s: s >= 5))
+    assert cm.certify(caught.value.samples, cm.Reachability([5])).value_bounds[5][1] == 1
+
+
+def test_a_target_function_allows_an_episode_to_end_in_no_state():
+    def step(state, action, rng):
+        return (1, False) if rng.random() < 0.3 else (None, True)
+
+    coin = cm.Simulator(step, states=[0, 1], actions=[0], episodic=True)
+    low, high = cm.learn(
+        coin, cm.Reachability(lambda s: s >= 1), precision=0.1, seed=0
+    ).best_bounds[0]
+    assert low <= 0.3 <= high

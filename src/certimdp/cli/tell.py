@@ -71,7 +71,7 @@ def _take(learner: "Learner", table: "Table") -> None:
         learner.expect_costs()
     space, ids, ended = learner.problem.space, _whole(table, "id"), table.flags("terminated")
     successors = table.match("next_state", space.states, needed=~ended)
-    successors[ended] = space.landed(successors[ended])
+    successors[ended] = space.landed(successors[ended], ~table.blank("next_state")[ended])
     rewards = table.numbers("reward") if "reward" in table else np.zeros(len(ids))
     durations = table.numbers("duration") if "duration" in table else None
     counts = _whole(table, "count") if "count" in table else None

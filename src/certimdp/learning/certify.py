@@ -42,6 +42,7 @@ def certify(
         )
     targets = {"epsilon": epsilon, "precision": precision}
     task = Task.of(samples.problem, criterion, delta=delta, start=start, **targets)
+    task.require_landings(samples)
     evidence = evidence_of(samples, task.criterion, delta, task.start)
     if policy is None:
         proof = evidence.likely().or_safer(epsilon)

@@ -146,6 +146,7 @@ class Learner:
     def _advice(self, run: Run) -> Advice:
         """The method's answer to the samples. It is asked once for each state of the samples."""
         if self._advised is None or self._advised[0] is not run.samples.tally:
+            run.task.require_landings(run.samples)
             advice = self.method.advise(run.task, run.samples, run.memory)
             if advice.request is not None and not advice.request.any():
                 advice = replace(advice, request=None)

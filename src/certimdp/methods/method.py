@@ -60,6 +60,7 @@ class Task:
     start: Floats | None = None
     seed: int = 0
     precision: float | None = None
+    target_is_test: bool = False  # The target was a function, which only listed states were put to.
 
     def __post_init__(self) -> None:
         _require_criterion(self.criterion)
@@ -73,11 +74,22 @@ class Task:
         """The task as a user states it, with the states in `criterion` and `start` looked up."""
         _require_criterion(criterion)
         resolved = criterion.resolved(problem.space, problem.named_sets)
-        if problem.rule and isinstance(criterion, Reachability) and callable(criterion.target):
-            problem.rule.require_landings(problem.space, np.any(criterion.masks(problem.space), 0))
-        task = cls(resolved, start=start_weights(problem.space, start), **rest)
+        tested = isinstance(criterion, Reachability) and callable(criterion.target)
+        if problem.rule and tested and isinstance(resolved, Reachability):
+            problem.rule.require_landings(problem.space, np.any(resolved.masks(problem.space), 0))
+        weights = start_weights(problem.space, start)
+        task = cls(resolved, start=weights, target_is_test=tested, **rest)
         task.check(problem)
         return task
+
+    def require_landings(self, samples: Samples) -> None:
+        """Refuse to count as a miss a last state that the target's function was never asked of."""
+        if self.target_is_test and samples.strays:
+            raise CertimdpError(
+                "An episode ended in a state that is not listed, where the target function is not "
+                "asked. List the last states in states=. If none of them is a target, give the "
+                "target as a list of states, or return None for them."
+            )
 
     def width(self, certificate: Certificate) -> float:
         """The width of the interval on the best value: from `start`, or else the widest."""

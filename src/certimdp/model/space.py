@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from certimdp.model.arrays import Ints, rows_of
+from certimdp.model.arrays import Bools, Ints, rows_of
 from certimdp.model.errors import CertimdpError
 from certimdp.model.naming.labels import Labels
 
@@ -77,12 +77,12 @@ class Space:
 
     @property
     def nowhere(self) -> int:
-        """The number of a termination that lands in no listed state."""
+        """The number of a termination that names no state. One more is for an unlisted label."""
         return 2 * self.end + 1
 
-    def landed(self, states: Ints) -> Ints:
-        """The number of a termination in each of `states`, in which -1 is no listed state."""
-        return np.where(states < 0, self.nowhere, self.end + 1 + states)
+    def landed(self, states: Ints, named: Bools | bool = False) -> Ints:
+        """The number of a termination in each of `states`. -1 is none, or if `named`, unlisted."""
+        return np.where(states < 0, self.nowhere + named, self.end + 1 + states)
 
     @cached_property
     def state_of(self) -> Ints:

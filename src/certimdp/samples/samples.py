@@ -34,6 +34,7 @@ class Samples:
         cut: Whether they are from a log that lost rows for want of a next state.
         spans: The steps or times of the episodes that their logs held.
         landings: The terminations again, by the state in which they landed (`end` if in none).
+        strays: Whether some termination named a state that is not listed.
             Those that did not say are missing.
     """
 
@@ -45,6 +46,7 @@ class Samples:
     cut: bool = False
     spans: Spans | None = None
     landings: Tally = field(default_factory=Tally.empty)
+    strays: bool = False
 
     @property
     def space(self) -> Space:
@@ -84,15 +86,17 @@ class Samples:
     def add(self, *tallies: Tally) -> Self:
         """These samples and more, whose terminations may be numbered by `Space.landed`."""
         cells, landings, end = Tally.join([self.tally, *tallies]), self.landings, self.space.end
+        strays = self.strays
         if (
             self.problem.episodic
             and not self.problem.rule
             and (named := cells.successors > end).any()
         ):
-            landed = replace(cells, successors=cells.successors - end - 1).select(named)
-            landings = Tally.merge([landings, landed])
+            landed = replace(cells, successors=np.minimum(cells.successors - end - 1, end))
+            landings = Tally.merge([landings, landed.select(named)])
+            strays |= bool(cells.successors.max() > self.space.nowhere)
             cells = replace(cells, successors=np.minimum(cells.successors, end))
-        return replace(self, tally=Tally.merge([cells]), landings=landings)
+        return replace(self, tally=Tally.merge([cells]), landings=landings, strays=strays)
 
     def merge(self, other: "Samples") -> Self:
         """These samples and an independent set from the same problem. Also written `a + b`."""
@@ -124,6 +128,7 @@ class Samples:
             cut=self.cut or other.cut,
             spans=spans,
             landings=Tally.merge([self.landings, other.landings]),
+            strays=self.strays or other.strays,
             owed=self.owed or other.owed,
             streams=self.sources | other.sources,
             checks=self.checks + other.checks,

@@ -39,7 +39,7 @@ STATE_SETS = {"until", "target", "avoid"}  # The attributes of criteria that hol
 
 RECORDS: Schema = {
     **CRITERIA,
-    "Samples": (Samples, "problem tally streams checks owed cut spans landings"),
+    "Samples": (Samples, "problem tally streams checks owed cut spans landings strays"),
     "Spans": (Spans, "episodes first last"),
     "Problem": (
         Problem,
@@ -61,7 +61,7 @@ RECORDS: Schema = {
     ),
     "Witness": (Witness, "split upper lower policy_upper errors regret gates reference gains"),
     "MovingWitness": (MovingWitness, "keys directions upper lower policy_upper"),
-    "Task": (Task, "criterion epsilon delta budget start seed precision"),
+    "Task": (Task, "criterion epsilon delta budget start seed precision target_is_test"),
     "Round": (Round, "calls loss_bound forecast width"),
 }
 

@@ -19,10 +19,11 @@ def terminations(table: Table, rows: RowKinds, space: Space) -> Ints:
     if not len(over):
         return found
     if "next_state" in table and not table.blank("next_state")[over].all():
-        found = space.landed(table.match("next_state", space.states, needed=False)[over])
+        states = table.match("next_state", space.states, needed=False)
+        found = space.landed(states[over], ~table.blank("next_state")[over])
     if episodes := rows.episodes:
         last = episodes.closed & ~episodes.ahead(table.blank("state"))
         last = (last & table.blank("next_state") if "next_state" in table else last)[over]
         states = episodes.ahead(table.match("state", space.states, needed=False))
-        found[last] = space.landed(states[over[last]])
+        found[last] = space.landed(states[over[last]], named=True)
     return found

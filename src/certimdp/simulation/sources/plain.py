@@ -105,7 +105,7 @@ def _durations(problem: Problem, pairs: Ints, sizes: Ints, returned: list[Any]) 
 def _landed(numbers: Mapping[Any, int], state: Any, end: int) -> int:
     """As `Space.landed`. What cannot be a label, such as a list, leaves the landing unknown."""
     try:
-        return end + 1 + numbers.get(state, end)
+        return end + 1 + numbers.get(state, end + (state is not None))
     except TypeError:
         return end
 

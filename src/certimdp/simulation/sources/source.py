@@ -93,5 +93,6 @@ class StepSource(Source):
         owners = pairs.repeat(sizes) if len(pairs) > 1 else np.broadcast_to(pairs, len(rewards))
         rewards = checked_rewards(self.problem, owners, successors, rewards)
         durations = checked_durations(self.problem, owners, durations)
-        last = self.problem.space.nowhere if self.problem.episodic else self.problem.space.end
+        space = self.problem.space
+        last = space.nowhere + 1 if self.problem.episodic else space.end
         return Tally.of_runs(pairs, sizes, successors, rewards, last, durations)

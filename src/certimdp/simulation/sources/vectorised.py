@@ -76,7 +76,7 @@ class BatchSource(StepSource):
                 at = wrong.argmax()
                 raise not_a_flag(self.problem, np.repeat(pairs, sizes)[at], ended[at].item())
             over = np.flatnonzero(ended)
-            successors[over] = self.problem.space.landed(successors[over])
+            successors[over] = self.problem.space.landed(successors[over], named=True)
         if successors.min() < 0:
             at = successors.argmin()
             raise unlisted(self.problem, np.repeat(pairs, sizes)[at], _label(states[at]))
