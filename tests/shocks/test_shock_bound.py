@@ -13,7 +13,7 @@ from certimdp.certificate.certificate import MovingWitness
 from certimdp.certificate.shocks.features import Features
 from certimdp.certificate.shocks.region import Region
 from certimdp.certificate.shocks.step import Step
-from certimdp.certificate.shocks.table import Table
+from certimdp.certificate.shocks.table import RuleTable
 from certimdp.checker.shock_step import Steps
 from certimdp.samples.draws import draws_in, tally_of
 
@@ -113,7 +113,7 @@ def test_one_step_of_any_moving_values_stays_below_its_excess(keys, kept):
     state_of = np.repeat(np.arange(size), 8)
     shape = len(state_of), values
     pair_keys = rng.integers(keys, size=len(state_of))
-    table = Table(size, state_of, pair_keys, rng.integers(size, size=shape), rng.random(shape))
+    table = RuleTable(size, state_of, pair_keys, rng.integers(size, size=shape), rng.random(shape))
     members = [on_the_edge(region, rng) for _ in range(150)]
     for level, slope, curve in np.eye(3):  # One order at a time, so that none hides another.
         scales = np.r_[level, [slope] * kept, [curve] * kept**2]

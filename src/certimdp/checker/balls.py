@@ -12,7 +12,7 @@ from certimdp.model.arrays import Bools, Floats, Ints
 CELL = np.dtype([("pair", "i8"), ("successor", "i8"), ("reward", "f8"), ("weight", "f8")])
 REACH = np.dtype([("pair", "i8"), ("successor", "i8"), ("low", "f8"), ("high", "f8")])
 ANYWHERE = -1
-Table = NDArray[Any]
+Records = NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -24,8 +24,8 @@ class Balls:
         above, below: The slacks on the reward of a split ball.
     """
 
-    centre: Table
-    reach: Table
+    centre: Records
+    reach: Records
     radius: Floats
     sway: Floats | float = 0.0
     above: Floats | float = 0.0
@@ -107,7 +107,7 @@ def _dual(
     return -t * np.expm1(logarithm), t * np.exp(logarithm)
 
 
-def one_function(cells: Table, reach: Table, size: int, x: float) -> Balls:
+def one_function(cells: Records, reach: Records, size: int, x: float) -> Balls:
     """The balls of Lemma 1. The weights of `cells` are counts."""
     n = sums(cells["pair"], cells["weight"], size)
     centre, radius = cells.copy(), (x + np.log(np.pi * (n + 1)) / 2) / n
@@ -115,7 +115,7 @@ def one_function(cells: Table, reach: Table, size: int, x: float) -> Balls:
     return Balls(centre, reach, radius, np.sqrt(2 * np.minimum(radius, 1)))
 
 
-def all_functions(cells: Table, reach: Table, size: int, x: float) -> Balls:
+def all_functions(cells: Records, reach: Records, size: int, x: float) -> Balls:
     """The balls of Lemma 2."""
     pairs, counts = cells["pair"], cells["weight"]
     n, k = sums(pairs, counts, size), np.bincount(pairs, minlength=size)

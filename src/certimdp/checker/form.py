@@ -11,7 +11,7 @@ from certimdp.checker.balls import (
     CELL,
     REACH,
     Balls,
-    Table,
+    Records,
     all_functions,
     one_function,
     slack,
@@ -22,7 +22,7 @@ from certimdp.model.errors import CertimdpError
 from certimdp.model.problem import Problem
 from certimdp.samples.samples import Samples
 
-Lemma = Callable[[Table, Table, int, float], Balls]
+Lemma = Callable[[Records, Records, int, float], Balls]
 
 
 class Form:
@@ -133,14 +133,14 @@ class Form:
         y = (np.log(np.bincount(self.state_of)).sum() - np.log(0.05 * delta)) / max(unknown, 1)
         return unknown * (np.log(2) + 1 + y + np.log(1 + y + np.sqrt(2 * y)))
 
-    def _by_successor(self, rewards: Floats) -> Table:
+    def _by_successor(self, rewards: Floats) -> Records:
         """A cell for each successor seen, which pays its pair's entry of `rewards`."""
         seen = self.seen
         keys, cell = np.unique(seen["pair"] * self.n_states + seen["successor"], False, True)
         pairs, successors = np.divmod(keys, self.n_states)
         return _table(CELL, pairs, successors, rewards[pairs], np.bincount(cell, seen["weight"]))
 
-    def _declared(self, problem: Problem) -> tuple[Table, Table]:
+    def _declared(self, problem: Problem) -> tuple[Records, Records]:
         """Every pair's reach, and the outcomes of the known pairs."""
         size, end = problem.space.n_pairs, problem.space.end
         low, high = (np.full(size, reward) for reward in problem.reward_range)
@@ -167,7 +167,7 @@ class Form:
     def _standard(self, rewards: Floats) -> Floats:
         return (self.sign * rewards - self.origin) / self.scale * self.paid
 
-    def _reach(self, pairs: Any, successors: Any, low: Floats, high: Floats) -> Table:
+    def _reach(self, pairs: Any, successors: Any, low: Floats, high: Floats) -> Records:
         ends = np.sort([self._standard(low), self._standard(high)], axis=0)
         return _table(REACH, pairs, successors, *ends)
 
@@ -190,7 +190,7 @@ class Form:
         )
 
 
-def _table(dtype: np.dtype[Any], *columns: Any) -> Table:
+def _table(dtype: np.dtype[Any], *columns: Any) -> Records:
     table = np.empty(len(columns[0]), dtype)
     for name, column in zip(dtype.names or (), columns, strict=True):
         table[name] = column

@@ -14,7 +14,7 @@ from certimdp.formats.files import kind_of
 from certimdp.formats.models import read_mdp
 from certimdp.formats.rounding import Entries
 from certimdp.formats.tables.columns import Columns
-from certimdp.formats.tables.table import Source, Table, read_table
+from certimdp.formats.tables.table import Table, Tabular, read_table
 from certimdp.formats.tables.writing import label_column, pair_columns
 from certimdp.model.arrays import Bools, Ints, rows_of
 from certimdp.model.errors import CertimdpError
@@ -50,7 +50,7 @@ class DeclarationTables:
         notes = *problem.notes, *self.notes
         return replace(problem, costs=problem.costs or self.costs, notes=notes)
 
-    def _successors(self, source: Source) -> Callable[..., Any]:
+    def _successors(self, source: Tabular) -> Callable[..., Any]:
         if not isinstance(source, pd.DataFrame) and kind_of(Path(source)) in (".drn", ".tra"):
             table = self._table(_moves_in(Path(source)), ("next_state",))
             table.name = f"{source}, as a table of its transitions"
@@ -61,7 +61,7 @@ class DeclarationTables:
             listed.setdefault(pair, []).append(self._label(goal))
         return lambda *pair: listed.get(self.space.pair(*pair))
 
-    def _rewards(self, source: Source) -> Callable[..., Any]:
+    def _rewards(self, source: Tabular) -> Callable[..., Any]:
         """Rows for the same transition give the range that holds them all."""
         table = self._table(source, (), "next_state", "reward", "low", "high")
         ends = ("low", "high") if "low" in table or "high" in table else ("reward", "reward")
@@ -78,7 +78,7 @@ class DeclarationTables:
             return lambda state, action, goal: ranges.get((self.space.pair(state, action), goal))
         return lambda state, action: ranges.get((self.space.pair(state, action), None))
 
-    def _known(self, source: Source) -> dict[Any, list[tuple[Any, ...]]]:
+    def _known(self, source: Tabular) -> dict[Any, list[tuple[Any, ...]]]:
         """The rows are read as a model's, in which each of the other pairs stays where it is."""
         space = self.space
         amounts = ("reward",) * self.rewarded + ("duration",) * self.timed
@@ -116,7 +116,7 @@ class DeclarationTables:
             ]
         return known
 
-    def _table(self, source: Source, required: tuple[str, ...], *optional: str) -> Table:
+    def _table(self, source: Tabular, required: tuple[str, ...], *optional: str) -> Table:
         optional += ENDING + ("probability",) * ("probability" not in required)
         wanted = Columns(PAIR + required, optional, nameable=False)
         table = read_table(source, wanted, encoding=self.encoding)

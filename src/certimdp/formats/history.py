@@ -12,7 +12,7 @@ from certimdp.formats.logs.times import TIME_ROLES, LogColumns, Times, read_time
 from certimdp.formats.tables.coding import text_of
 from certimdp.formats.tables.columns import Columns, Names
 from certimdp.formats.tables.margins import TOTAL
-from certimdp.formats.tables.table import Source, Table, read_table
+from certimdp.formats.tables.table import Table, Tabular, read_table
 from certimdp.model.arrays import Bools, Floats, Ints
 from certimdp.model.errors import CertimdpError
 from certimdp.model.naming.labels import Labels
@@ -75,7 +75,7 @@ class HistoryColumns(LogColumns):
 
 
 def read_history(
-    source: Source,
+    source: Tabular,
     shocks: Shocks,
     *,
     columns: Names | None = None,
@@ -116,7 +116,7 @@ def read_history(
 
 
 def _table(
-    source: Source, shocks: Shocks, names: Names, sheet: str | None, encoding: str | None
+    source: Tabular, shocks: Shocks, names: Names, sheet: str | None, encoding: str | None
 ) -> Table:
     """By the first reading that finds its columns. If none does, the first one complains."""
     key, size = ("key",) * bool(shocks.rule.keys), len(parts_of(shocks.values))

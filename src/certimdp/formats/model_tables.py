@@ -8,7 +8,7 @@ import numpy as np
 from certimdp.formats.rounding import Entries
 from certimdp.formats.tables.columns import Columns, Names
 from certimdp.formats.tables.labelling import collect_labels, likeness, refuse_slips
-from certimdp.formats.tables.table import Source, Table, read_table
+from certimdp.formats.tables.table import Table, Tabular, read_table
 from certimdp.formats.tables.writing import label_column, write_table
 from certimdp.model.arrays import indptr_of, rows_of
 from certimdp.model.mdp import MDP
@@ -20,7 +20,7 @@ REQUIRED = ("state", "action", "next_state", "probability", "reward")
 OPTIONAL = ("terminated", "done", "model", "duration")
 
 
-def read_model_table(source: Source, names: Names, sheet: str | None, encoding: str | None) -> MDP:
+def read_model_table(source: Tabular, names: Names, sheet: str | None, encoding: str | None) -> MDP:
     table = read_table(source, Columns(REQUIRED, OPTIONAL, names), sheet=sheet, encoding=encoding)
     _refuse_other_kinds(table)
     probabilities, rewards = table.numbers("probability"), table.numbers("reward")

@@ -9,13 +9,13 @@ from certimdp.formats.explicit.prism import read_prism
 from certimdp.formats.files import PathLike, kind_of
 from certimdp.formats.model_tables import read_model_table, write_model_table
 from certimdp.formats.tables.columns import Names
-from certimdp.formats.tables.table import Source
+from certimdp.formats.tables.table import Tabular
 from certimdp.model.errors import CertimdpError
 from certimdp.model.mdp import MDP
 
 
 def read_mdp(
-    path: Source,
+    path: Tabular,
     *,
     columns: Names | None = None,
     reward_model: str | None = None,

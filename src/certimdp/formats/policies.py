@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from certimdp.formats.tables.columns import Columns, Names
-from certimdp.formats.tables.table import Source, Table, read_table
+from certimdp.formats.tables.table import Table, Tabular, read_table
 from certimdp.model.arrays import Floats, Ints, row_sums
 from certimdp.model.errors import CertimdpError
 from certimdp.model.policy import Policy, RandomisedPolicy, Schedule
@@ -20,7 +20,7 @@ SUM_TOLERANCE = 2e-3
 
 
 def read_policy(
-    path: Source,
+    path: Tabular,
     space: "Space | MDP | Samples | Simulator",
     *,
     columns: Names | None = None,
@@ -101,7 +101,7 @@ def _probabilities(table: Table) -> Floats:
     return chances
 
 
-def read_start(path: Source, space: Space, *, encoding: str | None = None) -> dict[Any, float]:
+def read_start(path: Tabular, space: Space, *, encoding: str | None = None) -> dict[Any, float]:
     """Read a start distribution from the columns `state` and `probability`."""
     table = read_table(path, Columns(("state", "probability"), nameable=False), encoding=encoding)
     states, chances = table.match("state", space.states), _probabilities(table)

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from certimdp.formats.tables.columns import Columns
-from certimdp.formats.tables.table import Source, read_table
+from certimdp.formats.tables.table import Tabular, read_table
 from certimdp.model.space import Space
 
 
-def read_values(path: Source, space: Space) -> dict[Any, float]:
+def read_values(path: Tabular, space: Space) -> dict[Any, float]:
     """Read the columns `state` and `value`."""
     table = read_table(path, Columns(("state", "value"), nameable=False))
     states, values = table.match("state", space.states), table.numbers("value")

@@ -9,7 +9,7 @@ import numpy as np
 from certimdp.certificate.objectives.objective import Objective
 from certimdp.certificate.shocks.features import Features
 from certimdp.certificate.shocks.region import Region
-from certimdp.certificate.shocks.table import Table
+from certimdp.certificate.shocks.table import RuleTable
 from certimdp.model.arrays import Bools, Floats, Ints
 
 MOST_FEATURES = 32
@@ -59,7 +59,7 @@ class Course(ABC):
     WIDE: ClassVar[float] = 0.05  # Past this radius, a witness with no curves may be the better.
 
     objective: Objective
-    table: Table
+    table: RuleTable
     region: Region
 
     @property

@@ -9,7 +9,7 @@ from certimdp.certificate.objectives.horizon import HorizonReward
 from certimdp.certificate.shocks.course import Course, Play, Roof
 from certimdp.certificate.shocks.features import Features
 from certimdp.certificate.shocks.step import Step
-from certimdp.certificate.shocks.table import Table
+from certimdp.certificate.shocks.table import RuleTable
 from certimdp.model.arrays import Bools, Floats, Ints, row_argmax
 
 TYPICAL_STEPS = 6  # Those whose values choose the features.
@@ -101,7 +101,7 @@ class HorizonCourse(Course):
             yield np.vstack((values, gain)), pressing if plays is None else plays[number]
 
 
-def _hedged(step: Step, table: Table) -> Floats:
+def _hedged(step: Step, table: RuleTable) -> Floats:
     """The terms of each state's best pair at the centres, with a part of its closest rival's."""
     features, terms = step.features, step.terms(table)
     pairs = row_argmax(table.offsets, terms[:, 0])

@@ -9,7 +9,7 @@ from scipy import linalg, sparse
 from certimdp.certificate.shocks.course import Course, Play, Roof
 from certimdp.certificate.shocks.features import Features
 from certimdp.certificate.shocks.step import Step
-from certimdp.certificate.shocks.table import Table
+from certimdp.certificate.shocks.table import RuleTable
 from certimdp.model.arrays import Bools, Floats, Ints, row_argmax
 from certimdp.planning.iteration.relative import Relative, solve_relative
 from certimdp.planning.iteration.visits import visits
@@ -88,7 +88,7 @@ class OngoingCourse(Course):
         cut_off = np.flatnonzero((lag > 1e-4) & (lag * self.objective.width > aim))
         return (cut_off, CUT_OFF) if len(cut_off) else None
 
-    def excess(self, features: Features, table: Table, witness: Floats) -> Floats:
+    def excess(self, features: Features, table: RuleTable, witness: Floats) -> Floats:
         """The most by which one step at each pair can pass the witness."""
         return self._step(features, witness).excess(table, witness[:-1] + witness[-1])
 
@@ -115,7 +115,7 @@ class OngoingCourse(Course):
     def _step(self, features: Features, witness: Floats) -> Step:
         return Step(features, self.objective.gamma * witness[:-1])
 
-    def _level(self, table: Table, pairs: Ints, excess: Floats, witness: Floats) -> Floats:
+    def _level(self, table: RuleTable, pairs: Ints, excess: Floats, witness: Floats) -> Floats:
         """Add to the levels of `witness` what evens out `excess`. Returns each pair's return."""
         balls = table.balls(self.region).paying(excess)
         nothing = Relative(pairs, np.zeros(table.n_states), 0, 0, 0)
@@ -127,7 +127,7 @@ class OngoingCourse(Course):
         gain = witness[-1] + features.fixed(excess.max(keepdims=True))[0]
         return self.objective.worth(witness[:-1], gain)
 
-    def _solved(self, table: Table, distributions: Floats, costs: Floats | float = 0.0) -> Play:
+    def _solved(self, table: RuleTable, distributions: Floats, costs: Floats | float = 0.0) -> Play:
         objective, rewards = self.objective, table.means(distributions) - costs
         matrix = table.matrix(distributions, objective.LEAK)
         found = solve_relative(matrix, rewards, table.offsets, objective.gamma, TOLERANCE)
@@ -138,7 +138,7 @@ class Response:
     """How the values move when each state plays the pairs of `table` with the chances in `mix`."""
 
     def __init__(
-        self, course: OngoingCourse, features: Features, table: Table, mix: sparse.csr_array
+        self, course: OngoingCourse, features: Features, table: RuleTable, mix: sparse.csr_array
     ) -> None:
         self.gamma, self.features = course.objective.gamma, features
         self.table, self.mix = table, mix
@@ -149,7 +149,7 @@ class Response:
         cls,
         course: OngoingCourse,
         features: Features,
-        table: Table,
+        table: RuleTable,
         pairs: Ints,
         rivals: Ints,
         weights: Floats,

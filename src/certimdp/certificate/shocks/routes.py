@@ -16,7 +16,7 @@ from certimdp.certificate.shocks.horizon import HorizonCourse
 from certimdp.certificate.shocks.ongoing import OngoingCourse
 from certimdp.certificate.shocks.proof import ShockEvidence
 from certimdp.certificate.shocks.region import Region
-from certimdp.certificate.shocks.table import Table
+from certimdp.certificate.shocks.table import RuleTable
 from certimdp.certificate.shocks.total import TotalCourse
 from certimdp.model.arrays import Bools, Floats
 from certimdp.model.criteria import (
@@ -42,13 +42,13 @@ def shock_evidence(
 
 def _shifted(course: Any, kind: Any, problem: Problem, criterion: Any, region: Region) -> Course:
     objective = kind.of(problem, criterion)
-    return course(objective, Table.of(problem, objective), region)
+    return course(objective, RuleTable.of(problem, objective), region)
 
 
 def _total(problem: Problem, criterion: Total, region: Region) -> Course:
     """A range that the draws seem to contradict is not relied on."""
     objective, over = TotalReward.of(problem, criterion), criterion.until_mask(problem.space)
-    table = _ending(problem, Table.of(problem, objective), over, np.zeros(len(over)))
+    table = _ending(problem, RuleTable.of(problem, objective), over, np.zeros(len(over)))
     course = TotalCourse(objective, table, region, (objective.lowest, objective.highest))
     if criterion.return_range is not None:
         values = course.best(region.centres).values
@@ -61,14 +61,14 @@ def _total(problem: Problem, criterion: Total, region: Region) -> Course:
 def _reachability(problem: Problem, criterion: Reachability, region: Region) -> Course:
     """A step that ends the episode in a target has reached it."""
     objective, rule = ChanceToReach.reaching(criterion), rule_of(problem)
-    (target, avoid), table = criterion.masks(problem.space), Table.of(problem, objective)
+    (target, avoid), table = criterion.masks(problem.space), RuleTable.of(problem, objective)
     pays = criterion.sign * target + 0.0
     if rule.terminated is not None:
         table.rewards[:-1] = np.append(pays, 0)[rule.successors] * rule.terminated
     return TotalCourse(objective, _ending(problem, table, target | avoid, pays), region)
 
 
-def _ending(problem: Problem, table: Table, over: Bools, pays: Floats) -> Table:
+def _ending(problem: Problem, table: RuleTable, over: Bools, pays: Floats) -> RuleTable:
     """Every pair of the states that are `over` pays its state's reward and leads to the end."""
     table = table if problem.episodic else table.with_end(0.0)
     ends = np.append(over, False)[table.state_of, None]

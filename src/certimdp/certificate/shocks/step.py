@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from certimdp.certificate.shocks.features import Features
-from certimdp.certificate.shocks.table import Table
+from certimdp.certificate.shocks.table import RuleTable
 from certimdp.model.arrays import Floats, Ints, row_argmax
 
 ROUNDING = 1e-13
@@ -20,7 +20,7 @@ class Step:
     features: Features
     ahead: Floats
 
-    def terms(self, table: Table) -> Floats:
+    def terms(self, table: RuleTable) -> Floats:
         """The means as moving numbers, but for what the features and two orders leave out."""
         features, parts = self.features, []
         for chunk in table.chunks(self._numbers):
@@ -31,14 +31,14 @@ class Step:
             parts.append(terms)
         return np.concatenate(parts)
 
-    def excess(self, table: Table, here: Floats) -> Floats:
+    def excess(self, table: RuleTable, here: Floats) -> Floats:
         """The most by which each pair's mean can pass `here`, moving, at its state (Lemma S5)."""
         size = max(np.abs(terms).sum(axis=1).max() for terms in (self.ahead, here))
         margin = ROUNDING * max(1, table.rewards.shape[1] / 100) * (1 + size)
         parts = [self._excess(chunk, here) for chunk in table.chunks(self._numbers)]
         return np.concatenate(parts) + margin
 
-    def hedge(self, table: Table, pairs: Ints, excess: Floats) -> tuple[Ints, Floats]:
+    def hedge(self, table: RuleTable, pairs: Ints, excess: Floats) -> tuple[Ints, Floats]:
         """Each state's most doubtful rival to `pairs`, and the weight that its terms should get.
 
         The gain of a rival is a kink in x. A witness that follows the chord across it passes half
@@ -63,7 +63,7 @@ class Step:
         high, low = self.features.largest(bends), -self.features.largest(-bends)
         return (high + low) / 2, (high - low) / 2
 
-    def _expand(self, table: Table) -> tuple[Floats, Floats, Floats]:
+    def _expand(self, table: RuleTable) -> tuple[Floats, Floats, Floats]:
         """The returns on the levels, the terms that the rest adds, and what the features miss."""
         features = self.features
         levels, slopes, _ = features.split(self.ahead)
@@ -75,7 +75,7 @@ class Step:
         missed = crossed - features.directions.T @ along
         return table.rewards + levels[table.successors], terms, missed
 
-    def _excess(self, table: Table, here: Floats) -> Floats:
+    def _excess(self, table: RuleTable, here: Floats) -> Floats:
         features, region, keys = self.features, self.features.region, table.keys
         returns, terms, missed = self._expand(table)
         levels, slopes = features.straightened(terms - here[table.state_of])

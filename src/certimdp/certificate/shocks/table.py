@@ -19,7 +19,7 @@ CHUNK = 2**20  # Numbers in one working array.
 
 
 @dataclass(frozen=True, eq=False)
-class Table:
+class RuleTable:
     """A row per pair and a column per value. Rewards are within 1 of 0, and to be maximised."""
 
     n_states: int

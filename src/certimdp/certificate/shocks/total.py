@@ -14,7 +14,7 @@ from certimdp.certificate.shocks.course import Play, Roof
 from certimdp.certificate.shocks.features import Features
 from certimdp.certificate.shocks.ongoing import PASSES, TOLERANCE, OngoingCourse, Response
 from certimdp.certificate.shocks.step import Step
-from certimdp.certificate.shocks.table import Table
+from certimdp.certificate.shocks.table import RuleTable
 from certimdp.model.arrays import Bools, Floats, Ints, row_argmax
 from certimdp.model.errors import CertimdpError
 from certimdp.planning.iteration.relative import Relative
@@ -101,7 +101,7 @@ class TotalCourse(OngoingCourse):
         factors = splu(sparse.csc_array(sparse.eye_array(live.shape[0]) - NEARLY_ONE * live))
         return lambda rewards: np.pad(factors.solve(rewards[:-1]), ((0, 2), (0, 0)))
 
-    def _solved(self, table: Table, distributions: Floats, costs: Floats | float = 0.0) -> Play:
+    def _solved(self, table: RuleTable, distributions: Floats, costs: Floats | float = 0.0) -> Play:
         balls = table.balls(replace(self.region, centres=distributions))
         rewards = table.means(distributions) - costs
         rewards[-1] = 0
@@ -110,7 +110,9 @@ class TotalCourse(OngoingCourse):
             pairs, values, np.where(abs(values) < ROOF, values, np.copysign(np.inf, values))
         )
 
-    def _lifted(self, features: Features, table: Table, values: Floats) -> tuple[Floats, Floats]:
+    def _lifted(
+        self, features: Features, table: RuleTable, values: Floats
+    ) -> tuple[Floats, Floats]:
         """`values` with levels that make every pair strict or level, and each pair's return."""
         balls = table.balls(self.region)
         loop = reach_graph(balls, table.offsets).end_components(
@@ -131,7 +133,7 @@ class TotalCourse(OngoingCourse):
         return values, lift.maxima.returns
 
 
-def _gaps(features: Features, table: Table, values: Floats) -> tuple[Floats, Floats]:
+def _gaps(features: Features, table: RuleTable, values: Floats) -> tuple[Floats, Floats]:
     """How much each outcome can return over its own state's value, and the least of each value."""
     kinds, moves = (
         np.unique(values[:, 1:], axis=0, return_inverse=True)[1],
@@ -151,7 +153,7 @@ def _gaps(features: Features, table: Table, values: Floats) -> tuple[Floats, Flo
     return np.where(table.rewards == 0, gaps, gaps + table.rewards + margin), least
 
 
-def _holds(features: Features, table: Table, values: Floats) -> bool:
+def _holds(features: Features, table: RuleTable, values: Floats) -> bool:
     """The test of Theorem S8, with no use of a range."""
     infinite: Bools = values[:, 0] >= ROOF
     values = np.where(infinite[:, None], 0, values)

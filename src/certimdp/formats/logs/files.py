@@ -8,11 +8,11 @@ import pandas as pd
 
 from certimdp.formats.logs.table import Log
 from certimdp.formats.tables.columns import Columns
-from certimdp.formats.tables.table import Source, read_table
+from certimdp.formats.tables.table import Tabular, read_table
 from certimdp.model.errors import CertimdpError
 
 
-def sources_of(path: Any) -> list[Source]:
+def sources_of(path: Any) -> list[Tabular]:
     """One table or several, as a list in which none comes twice."""
     single = isinstance(path, str | bytes | pd.DataFrame) or not isinstance(path, Iterable)
     sources, seen = [path] if single or hasattr(path, "read") else list(path), set()
@@ -27,7 +27,7 @@ def sources_of(path: Any) -> list[Source]:
 
 
 def read_log(
-    sources: list[Source], columns: Columns, sheet: str | None, encoding: str | None
+    sources: list[Tabular], columns: Columns, sheet: str | None, encoding: str | None
 ) -> Log:
     parts = []
     for number, source in enumerate(sources, 1):

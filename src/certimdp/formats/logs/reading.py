@@ -18,7 +18,7 @@ from certimdp.formats.logs.space import number_rows
 from certimdp.formats.logs.table import Log
 from certimdp.formats.logs.times import TIME_ROLES, LogColumns
 from certimdp.formats.tables.columns import AMOUNTS, Names, how_to_name
-from certimdp.formats.tables.table import Source, Table
+from certimdp.formats.tables.table import Table, Tabular
 from certimdp.model.arrays import Bools
 from certimdp.model.contradictions import Contradiction
 from certimdp.model.declarations import Declarations, declare
@@ -50,7 +50,7 @@ NOTHING_HIDDEN = (
 
 
 def read_samples(
-    path: Source | Sequence[Source],
+    path: Tabular | Sequence[Tabular],
     *,
     reward_range: tuple[float, float] | None = None,
     states: Iterable[Hashable] | None = None,

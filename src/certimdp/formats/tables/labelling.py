@@ -9,7 +9,7 @@ import numpy as np
 
 from certimdp.formats.tables.coding import side_by_side
 from certimdp.formats.tables.columns import Columns
-from certimdp.formats.tables.table import Source, Table, read_table
+from certimdp.formats.tables.table import Table, Tabular, read_table
 from certimdp.model.arrays import Bools, Ints
 from certimdp.model.naming.cells import essence, from_cell, infer_labels, literal
 from certimdp.model.naming.labels import Labels
@@ -66,13 +66,13 @@ def _ordered(labels: list[Any]) -> Sequence[Any]:
     return range(low, high + 1) if high - low + 1 == len(labels) else sorted(labels)
 
 
-def read_labels(source: Source, kind: str, encoding: str | None = None) -> Labels:
+def read_labels(source: Tabular, kind: str, encoding: str | None = None) -> Labels:
     """The distinct labels in a table's column `state` or `action`."""
     table = read_table(source, Columns((kind,), nameable=False), encoding=encoding)
     return collect_labels(table, kind, {kind: None})[0]
 
 
-def read_pairs(source: Source, encoding: str | None = None) -> dict[Any, list[Any]]:
+def read_pairs(source: Tabular, encoding: str | None = None) -> dict[Any, list[Any]]:
     """The actions of each state, from a table's columns `state` and `action`."""
     table = read_table(source, Columns(("state", "action"), nameable=False), encoding=encoding)
     states, (sources,) = collect_labels(table, "state", {"state": None})

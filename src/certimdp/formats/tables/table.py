@@ -29,7 +29,7 @@ from certimdp.model.naming.cells import Matcher
 from certimdp.model.naming.labels import Labels
 from certimdp.model.space import Space
 
-Source: TypeAlias = PathLike | pd.DataFrame
+Tabular: TypeAlias = PathLike | pd.DataFrame
 
 
 class Table:
@@ -232,7 +232,7 @@ class Table:
 
 
 def read_table(
-    source: Source, columns: Columns, *, sheet: str | None = None, encoding: str | None = None
+    source: Tabular, columns: Columns, *, sheet: str | None = None, encoding: str | None = None
 ) -> Table:
     """Read a DataFrame, an `.xlsx` or `.parquet` file, or delimited text, compressed or not."""
     if isinstance(source, pd.DataFrame):
