@@ -171,3 +171,19 @@ def test_a_long_table_with_decimal_commas_keeps_every_digit(save):
     text = HEADER + "".join(f"{s},0,0,1,{reward}\n" for s, reward in enumerate(rewards))
     mdp = cm.read_mdp(save(text.replace(",", ";").replace(".", ",")))
     np.testing.assert_allclose(mdp.rewards, rewards, rtol=1e-15)
+
+
+def test_a_table_with_no_rewards_is_read_once_that_is_said(tmp_path):
+    path = tmp_path / "coin.csv"
+    path.write_text(
+        "A coin\nstate,action,next_state,probability\n"
+        "air,fair,heads,0.5\nair,fair,tails,0.5\nair,bent,heads,0.7\nair,bent,tails,0.3\n"
+        "heads,rest,heads,1\ntails,rest,tails,1\n"
+    )
+    with pytest.raises(cm.CertimdpError, match="If there is none, say --column reward= "):
+        cm.read_mdp(path)
+    coin = cm.read_mdp(path, columns={"reward": None})
+    assert "no rewards" in coin.notes[0]
+    assert cm.solve(coin, cm.Reachability(["heads"])).values["air"] == pytest.approx(0.7)
+    with pytest.raises(cm.CertimdpError, match="no column 'price'"):
+        cm.read_mdp(path, columns={"reward": None, "cost": "price"})

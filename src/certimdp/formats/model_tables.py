@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from certimdp.formats.explicit.choices import NO_REWARDS
 from certimdp.formats.rounding import Entries
 from certimdp.formats.tables.columns import Columns, Names
 from certimdp.formats.tables.labelling import collect_labels, likeness, refuse_slips
@@ -21,9 +22,11 @@ OPTIONAL = ("terminated", "done", "model", "duration")
 
 
 def read_model_table(source: Tabular, names: Names, sheet: str | None, encoding: str | None) -> MDP:
-    table = read_table(source, Columns(REQUIRED, OPTIONAL, names), sheet=sheet, encoding=encoding)
+    roles = Columns(REQUIRED, OPTIONAL, names, waivable=["reward"])
+    table = read_table(source, roles, sheet=sheet, encoding=encoding)
     _refuse_other_kinds(table)
-    probabilities, rewards = table.numbers("probability"), table.numbers("reward")
+    probabilities = table.numbers("probability")
+    rewards = table.numbers("reward") if "reward" in table else np.zeros(len(probabilities))
     goes_on = ~table.flags("terminated" if "terminated" in table else "done")
     states, (sources, successors) = collect_labels(
         table, "state", {"state": None, "next_state": goes_on}
@@ -46,8 +49,9 @@ def read_model_table(source: Tabular, names: Names, sheet: str | None, encoding:
     landings = None if goes_on.all() else table.match("next_state", states, needed=False)
     durations = table.numbers("duration") if "duration" in table else None
     columns = pairs, successors, probabilities, rewards, landings, durations
-    entries = Entries(table.name, table.place, space, *columns)
-    return replace(entries.model(), costs=table.costs)
+    mdp = Entries(table.name, table.place, space, *columns).model()
+    notes = mdp.notes if "reward" in table else (*mdp.notes, NO_REWARDS)
+    return replace(mdp, costs=table.costs, notes=notes)
 
 
 def write_model_table(mdp: MDP, path: Path) -> None:

@@ -81,14 +81,15 @@ _NO_COST = re.compile(r"neg|minus|profit|reward|saving|saved|avoided")
 class Columns:
     """The roles that a reader needs or can use, and the user's `names` for some of them.
 
-    A name of None says that no column plays that role. Unless the table is `nameable`, the user
-    has no way to give names for it, so no message advises that.
+    A name of None says that no column plays that role, and excuses it if it is `waivable`. Unless
+    the table is `nameable`, the user has no way to give names for it, so no message advises that.
     """
 
     required: Sequence[str]
     optional: Sequence[str] = ()
     names: Names = field(default_factory=dict)
     nameable: bool = field(default=True, kw_only=True)
+    waivable: Sequence[str] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
         roles = [*self.required, *self.optional]
@@ -150,7 +151,9 @@ class Columns:
     def missing(self, header: Sequence[object]) -> list[str]:
         """The roles, required or named by the user, that `header` lacks."""
         found = self.find(header)
-        needed = dict.fromkeys([*self.required, *(r for r, name in self._names.items() if name)])
+        waived = [role for role in self.waivable if self.names.get(role, "") is None]
+        required = [role for role in self.required if role not in waived]
+        needed = dict.fromkeys([*required, *(r for r, name in self._names.items() if name)])
         return [role for role in needed if role not in found]
 
     def positions(self, header: Sequence[object], where: str) -> dict[str, int]:
@@ -160,6 +163,8 @@ class Columns:
             role = missing[0]
             has_costs = role == "reward" and any(_COST.search(_key(name)) for name in header)
             advice = self._advice("cost" if has_costs else role)
+            if role in self.waivable and not (has_costs or self._names.get(role)):
+                advice += f". If there is none, say --column {role}= (columns={{{role!r}: None}})"
             raise CertimdpError(
                 f"{where}: there is no column {self._names.get(role) or role!r}. The columns are "
                 f"{[name[:40] for name in shown[:20] if name]}. Add it, or {advice}."
