@@ -1,4 +1,4 @@
-"""Every cell of the table in docs/combinations.md, from the question to the report.
+"""Every cell of the table in docs/reference/combinations.md, from the question to the report.
 
 A new source, criterion or claim is one line here, and its row or column there.
 """
@@ -62,7 +62,7 @@ CLAIMS = {
 
 
 def table():
-    text = (Path(__file__).parents[1] / "docs" / "combinations.md").read_text("utf-8")
+    text = (Path(__file__).parents[1] / "docs/reference/combinations.md").read_text("utf-8")
     text = re.sub(r"\]\(.*?\)|[\[`]", "", text)
     header, _, *rows = (re.split(r" *\| *", x)[1:-1] for x in text.splitlines() if x[:1] == "|")
     return {

@@ -1,6 +1,6 @@
 """The last link: no model that the counts allow has a loss above the bound, and some come close.
 
-The adversary states the confidence events afresh from docs/guarantee.md, so a radius that is too
+The adversary states the confidence events afresh from docs/proofs, so a radius that is too
 small in the package shows up here as a loss above the bound.
 """
 

@@ -82,7 +82,7 @@ def test_theorem_1():
         for (epsilon, gamma, optimum), policy in product(discounts(model), model.policies):
             lost, regret = (optimum - policy.values(gamma)).max(), model.best.gain - policy.gain
             assert regret.max() <= 8 * epsilon + 3 * (1 - gamma) * lost + SLACK
-            assert regret.max() <= epsilon + (1 - gamma) * lost + SLACK  # See docs/papers.md.
+            assert regret.max() <= epsilon + (1 - gamma) * lost + SLACK  # docs/reference/papers.md
 
 
 def test_lemma_6():

@@ -16,7 +16,7 @@ from certimdp.storage.schema import CRITERIA, RECORDS, STATE_SETS, attributes
 from certimdp.storage.schema_methods import DETAILS, method_in
 
 SCHEMA = {**CHECKPOINT, **DETAILS}
-PAGE = (Path(__file__).parents[2] / "docs/format.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/reference/format.md").read_text("utf-8")
 METHODS = [
     cm.Adaptive(),
     cm.Uniform(),

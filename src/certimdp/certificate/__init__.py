@@ -1,1 +1,1 @@
-"""From counts to a proved bound on a policy's loss. The proofs are in docs/guarantee.md."""
+"""From counts to a proved bound on a policy's loss. The proofs are in docs/proofs."""

@@ -8,7 +8,7 @@ from certimdp.model.arrays import Bools, Floats, Ints
 
 @dataclass(frozen=True, eq=False)
 class Witness:
-    """The vectors from which a checker recomputes the bounds. docs/guarantee.md defines them.
+    """The vectors from which a checker recomputes the bounds. docs/proofs/ongoing.md defines them.
 
     `errors` is None when the advantage bound is silent. `regret` is None then too, and also when
     no advantage can be positive. `gates` belongs to the proof for totals, `gains` to that

@@ -1,7 +1,7 @@
 """Where the limits prove that all of a pair's successors were seen, those count as declared.
 
 This comes before the standard form, so every objective gains. See "Closing a reach" in
-docs/guarantee.md.
+docs/proofs/confidence.md.
 """
 
 from dataclasses import replace

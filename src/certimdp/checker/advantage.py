@@ -1,4 +1,4 @@
-"""The checker's advantage bound: docs/guarantee.md, from "The response to noise" on."""
+"""The checker's advantage bound: docs/proofs/ongoing.md, from "The response to noise" on."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""The checker's confidence sets: docs/guarantee.md, "Standard form" and "Confidence sets"."""
+"""The checker's confidence sets. See docs/proofs/confidence.md."""
 
 from dataclasses import dataclass
 from typing import Any, Self

@@ -1,4 +1,4 @@
-"""The checker's reading of the declared limits: docs/guarantee.md, "Closing a reach"."""
+"""The checker's reading of the declared limits: docs/proofs/confidence.md, "Closing a reach"."""
 
 import math
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""The proof `ongoing-1`, for discounted and average reward: docs/guarantee.md."""
+"""The proof `ongoing-1`, for discounted and average reward: docs/proofs/ongoing.md."""
 
 from functools import partial
 

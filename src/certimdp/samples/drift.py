@@ -1,4 +1,4 @@
-"""A test, from counts alone, that two sets of samples are of one process. See docs/logs.md."""
+"""A test, from counts alone, that two sets of samples are alike. See docs/proofs/markov.md."""
 
 from math import log
 

@@ -1,4 +1,4 @@
-"""Tests of the Markov property, on plain arrays. docs/logs.md proves their false-alarm rate."""
+"""Tests of the Markov property, on plain arrays. See docs/proofs/markov.md."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,1 +1,1 @@
-"""The files of a run folder. docs/format.md describes them."""
+"""The files of a run folder. docs/reference/format.md describes them."""

@@ -1,7 +1,7 @@
 """Samples and other records in files: versioned, free of pickle, and replaced whole or not at all.
 
 An archive is a numpy .npz file. Its member `header` is the JSON of the records, in which each array
-is replaced by the name of the member that holds it. docs/format.md describes the format.
+is replaced by the name of the member that holds it. docs/reference/format.md describes the format.
 """
 
 import csv

@@ -1,4 +1,4 @@
-"""A result as a folder, which later releases open and anyone can check. See docs/format.md."""
+"""A result as a folder that later releases open and anyone can check: docs/reference/format.md."""
 
 import json
 import logging

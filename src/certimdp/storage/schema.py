@@ -1,4 +1,4 @@
-"""The names in saved files. docs/format.md describes them, and none may ever change.
+"""The names in saved files. docs/reference/format.md describes them, and none may ever change.
 
 A line gives a record's name, its class and its members. `member=attribute` is for an attribute
 that is called otherwise. A new member needs a default in its class, for files that lack it.

@@ -1,6 +1,6 @@
 """How far the truth can be from the counts. Each function fails with probability exp(-nats).
 
-The proofs are in the section "Confidence sets" of docs/guarantee.md.
+The proofs are in the section "Confidence sets" of docs/proofs/confidence.md.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""Rows that were copied under other keys, or none. docs/logs.md proves the false-alarm rate."""
+"""Rows that were copied under other keys, or none. See docs/proofs/markov.md."""
 
 from math import log
 

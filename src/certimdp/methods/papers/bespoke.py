@@ -1,7 +1,7 @@
 """BESPOKE: Algorithm 1 of Zanette, Kochenderfer and Brunskill (2019).
 
 The paper's appendix gives the constants. They are taken here second-hand, from the BESPOKE that Al
-Marjani and Proutiere (2021) ran as a baseline; docs/papers.md says what each rests on.
+Marjani and Proutiere (2021) ran as a baseline; docs/reference/papers.md says what each rests on.
 """
 
 from dataclasses import dataclass

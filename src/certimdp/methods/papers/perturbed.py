@@ -12,7 +12,7 @@ from certimdp.model.problem import Problem
 from certimdp.planning.inspection.gaps import solve_closely
 from certimdp.samples.samples import Samples
 
-SAMPLE_CONSTANT = 5184  # c_0, which the paper leaves open. docs/papers.md gives the source.
+SAMPLE_CONSTANT = 5184  # c_0, which the paper leaves open. See docs/reference/papers.md.
 LEAST_PERTURBATION = 1e-6  # As a share of the largest allowed, so that float64 does not lose it.
 
 

@@ -1,4 +1,4 @@
-"""Tests that a round's outcomes are alike, and like the earlier ones. docs/logs.md has the proofs.
+"""Tests that a round's outcomes are alike, and like the earlier ones. See docs/proofs/markov.md.
 
 They fail if the run began from samples of another process, or if the calls of one batch or answer
 share their random numbers, and so differ as a block from the others.
