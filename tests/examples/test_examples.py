@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.stats import binom
 
-from certimdp import CertimdpError, examples
+from certimdp import CertimdpError, Discounted, evaluate, examples, solve
 from certimdp.examples import EXAMPLES
 
 VARIANTS = [
@@ -57,6 +57,24 @@ def test_defaults_equal_independently_written_tables(shared, file, example):
     assert np.allclose(mdp.transitions.toarray(), transitions, rtol=0, atol=1e-12)
     assert np.allclose(mdp.rewards, np.bincount(pairs, table.probability * table.reward), atol=1e-6)
     assert example.reward_range == pytest.approx((table.reward.min(), table.reward.max()))
+
+
+def test_wet_chicken_has_its_published_values():
+    river, criterion = examples.wet_chicken(), Discounted(0.95)
+    today = evaluate(river.model(), river.baseline, criterion).values[0, 0]
+    best = solve(river.model(), criterion).values[0, 0]
+    assert (today, best) == pytest.approx((29.7502, 43.0800), abs=5e-5)
+
+
+def test_a_log_is_one_trajectory_of_the_baseline():
+    river = examples.wet_chicken()
+    log, mdp = river.log(50_000, seed=0), river.model()
+    cells, space = log.tally, log.space
+    left = np.bincount(space.state_of, log.counts)
+    assert np.abs(left - np.bincount(cells.successors, cells.counts)).sum() <= 2
+    earned = evaluate(mdp, river.baseline, Discounted(0.9999)).values[0, 0] * 1e-4
+    assert cells.counts @ cells.rewards / log.calls == pytest.approx(earned, abs=0.03)
+    assert log.counts[space.pair((0, 0), "right")] / left[0] == pytest.approx(0.92, abs=0.02)
 
 
 @pytest.mark.parametrize(

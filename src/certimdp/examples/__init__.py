@@ -11,12 +11,14 @@ from certimdp.examples.machine import machine
 from certimdp.examples.queue import queue
 from certimdp.examples.riverswim import riverswim
 from certimdp.examples.separating import cycle, excursion
+from certimdp.examples.wet_chicken import wet_chicken
 
 EXAMPLES: dict[str, Callable[..., Example]] = {
     "inventory": inventory,
     "queue": queue,
     "machine": machine,
     "riverswim": riverswim,
+    "wet_chicken": wet_chicken,
     "garnet": garnet,
     "catastrophe": catastrophe,
     "hard": hard,
@@ -37,4 +39,5 @@ __all__ = [
     "machine",
     "queue",
     "riverswim",
+    "wet_chicken",
 ]

@@ -1,6 +1,6 @@
 """A problem that comes both as a step function and as its exact model."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from math import inf, isfinite
 from numbers import Integral, Real
@@ -14,6 +14,7 @@ from certimdp.model.mdp import MDP
 from certimdp.model.space import Actions, Space
 
 if TYPE_CHECKING:
+    from certimdp.samples.samples import Samples
     from certimdp.simulation.simulator import Simulator
 
 Outcome = tuple[Any, float, float]
@@ -24,7 +25,8 @@ MAX_OUTCOMES = 100_000_000
 class Example:
     """The arguments of a `Simulator`, and the distribution that its `step` draws from.
 
-    `outcomes(state, action)` gives every (next state, probability, reward).
+    `outcomes(state, action)` gives every (next state, probability, reward). A `baseline` is a
+    policy that is usual for the problem.
     """
 
     step: Callable[[Any, Any, Generator], tuple[Any, float]]
@@ -32,6 +34,7 @@ class Example:
     states: Collection[Any]
     actions: Actions
     reward_range: tuple[float, float]
+    baseline: Mapping[Any, Any] | None = None
 
     @classmethod
     def of_outcomes(
@@ -77,6 +80,18 @@ class Example:
         )
         table = np.fromiter(entries, "i4, i4, f8, f8")
         return MDP.from_entries(space, table["f0"], table["f1"], table["f2"], table["f3"])
+
+    def log(
+        self, steps: int, *, seed: int | None = None, policy: Mapping[Any, Any] | None = None
+    ) -> "Samples":
+        """The samples of one trajectory from the first state.
+
+        It follows `policy`, or else the baseline, or else takes its actions uniformly.
+        """
+        from certimdp.examples.walking import walk
+
+        require_whole(1, steps=steps)
+        return walk(self.model(), self.reward_range, policy or self.baseline, steps, seed)
 
 
 def require_size(outcomes: int) -> None:
