@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Kernels with every index checked. numba's cache cannot tell them from the plain ones.
 CHECKED := NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(CURDIR)/.venv/checked-kernels
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
 demo: .venv/demo
 	$(BIN)/certimdp learn example:machine --discount 0.99 --epsilon 1
@@ -18,6 +18,11 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The whole repository is the source, so that links between pages are the same on the site.
+docs: .venv/dev
+	$(BIN)/sphinx-build -q --fail-on-warning --fresh-env -c docs . build/site
+	@echo "Open build/site/docs/index.html"
+
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
@@ -26,5 +31,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -q -e '.[test,lint]'
+	$(BIN)/pip install -q -e '.[test,lint,docs]'
 	touch $@

@@ -1,34 +1,27 @@
-"""The Python blocks of the README and the docs run, and their links lead somewhere."""
+"""The docs' examples run and print what they show, and the reference misses no public name."""
 
+import doctest
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
+from doc_pages import printed, steps
+
+import certimdp as cm
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+LOOSE = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
 
-def name(page):
-    return page.relative_to(ROOT).as_posix()
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if any(steps(page))], ids=lambda page: page.name
+)
+def test_the_examples_print_what_they_show(page, tmp_path):
+    for (code, shown), real in zip(steps(page), printed(page, tmp_path), strict=True):
+        assert doctest.OutputChecker().check_output(shown, real, LOOSE), f"{code}\nprints\n{real}"
 
 
-CODE = {
-    page: re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
-    for page in PAGES
-}
-
-
-@pytest.mark.parametrize("page", [page for page in PAGES if CODE[page]], ids=name)
-def test_the_examples_run(page, tmp_path):
-    (tmp_path / "page.py").write_text("\n".join(CODE[page]), "utf-8")
-    done = subprocess.run([sys.executable, "page.py"], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-
-
-@pytest.mark.parametrize("page", PAGES, ids=name)
-def test_the_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!https?:)([\w./-]+)(?:#[\w-]+)?\)", page.read_text("utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+def test_the_reference_has_every_public_name():
+    page = (ROOT / "docs/reference/api.rst").read_text("utf-8")
+    assert set(re.findall(r"^\.\. auto\w+:: certimdp\.(\w+)$", page, re.M)) == set(cm.__all__)

@@ -12,6 +12,7 @@ from certimdp.cli.ask import ask
 from certimdp.cli.certify import certify
 from certimdp.cli.compare import compare
 from certimdp.cli.convert import convert
+from certimdp.cli.help import Command, Program, epilog
 from certimdp.cli.inspect import inspect
 from certimdp.cli.learn import learn
 from certimdp.cli.output import BAD_INPUT, note
@@ -22,6 +23,7 @@ from certimdp.cli.verify import verify
 from certimdp.model.errors import CertimdpError
 
 app = typer.Typer(
+    cls=Program,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -96,4 +98,5 @@ def _without_tracebacks(command: Callable[..., None]) -> Callable[..., None]:
 
 
 for _command in learn, certify, solve, verify, report, inspect, compare, convert, ask, tell:
-    app.command()(_without_tracebacks(_spliced(_command)))
+    _register = app.command(cls=Command, epilog=epilog(_command.__name__))
+    _register(_without_tracebacks(_spliced(_command)))

@@ -38,7 +38,11 @@ class Criterion:
 
 @dataclass(frozen=True)
 class Discounted(Criterion):
-    """The expected sum of `gamma**t * reward[t]`."""
+    r"""The expected discounted sum of rewards, :math:`E \sum_{t \ge 0} \gamma^t r_t`.
+
+    Attributes:
+        gamma: The discount for each step, from 0 to 1 - 1e-9.
+    """
 
     gamma: float
 
@@ -55,7 +59,10 @@ class Discounted(Criterion):
 
 @dataclass(frozen=True)
 class Average(Criterion):
-    """The long-run reward per step, called the gain; with durations, per unit of time."""
+    r"""The long-run reward per step, or gain, :math:`\lim_T \frac1T E \sum_{t < T} r_t`.
+
+    Where steps have durations, it is the long-run reward per unit of time.
+    """
 
     @property
     def gamma(self) -> float:
@@ -97,13 +104,14 @@ class Total(Criterion):
 
 @dataclass(frozen=True)
 class FiniteHorizon(Criterion):
-    """The expected sum of `discount**t * reward[t]` over the first `steps` steps, plus
-    `discount**steps` times the `terminal` value of the state then reached.
+    r"""The worth of the next T steps, :math:`E [\sum_{t < T} \gamma^t r_t + \gamma^T v(s_T)]`.
 
     Attributes:
-        terminal: A mapping from states to values, in which those left out are worth 0; a function
-            of the state; or a value for each state in order. With `minimize` they are costs. An
-            episode that has terminated gets none.
+        steps: The horizon T.
+        discount: The discount for each step.
+        terminal: The last state's value v. A mapping, in which states left out are worth 0; a
+            function of the state; or a value for each state in order. With `minimize` they are
+            costs. An episode that has terminated gets none.
     """
 
     steps: int
