@@ -2,11 +2,12 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from certimdp.certificate.objectives.objective import Objective
+from certimdp.certificate.shocks.choices import Moves
 from certimdp.certificate.shocks.features import Features
 from certimdp.certificate.shocks.region import Region
 from certimdp.certificate.shocks.table import RuleTable
@@ -19,14 +20,14 @@ SAMPLED = 2**16  # Cells that choose the features.
 
 
 class Play(NamedTuple):
-    """A policy under some distributions. Over a finite horizon, `pairs` has a row per step.
+    """A policy under some distributions. `pairs` are its `Moves`.
 
     Attributes:
         values: They are relative under a criterion that goes on for ever.
         worth: The standard value of each state, at the first step.
     """
 
-    pairs: Ints
+    pairs: Any
     values: Floats
     worth: Floats
 
@@ -72,11 +73,15 @@ class Course(ABC):
         """The best policy, as a best effort. It keeps clear of the keys that are `shunned`."""
 
     @abstractmethod
-    def play(self, distributions: Floats, pairs: Ints) -> Play:
+    def play(self, distributions: Floats, pairs: Moves) -> Play:
         """The given policy."""
 
     @abstractmethod
-    def usage(self, pairs: Ints, start: Floats) -> Floats:
+    def amended(self, baseline: Floats, costs: Floats) -> Floats:
+        """The best policy at the centres, if a pair costs so much more than doing as `baseline`."""
+
+    @abstractmethod
+    def usage(self, pairs: Moves, start: Floats) -> Floats:
         """Roughly, the share of the time that a policy spends at each pair."""
 
     @abstractmethod
@@ -84,11 +89,19 @@ class Course(ABC):
         """Some typical moving values of a policy at the centres, to the first order."""
 
     @abstractmethod
-    def roof(self, features: Features, play: Play, curved: bool, alone: bool) -> Roof:
-        """A low ceiling on all policies or, if `alone`, on that of `play`, which is at the centres.
+    def roof(self, features: Features, play: Play, curved: bool) -> Roof:
+        """A low ceiling on all policies. `play` is the best at the centres.
 
         Unless it is `curved`, the witness is linear in the features.
         """
+
+    @abstractmethod
+    def own_roof(self, features: Features, play: Play, curved: bool) -> Roof:
+        """Likewise, on the policy of `play` alone."""
+
+    def by_step(self, roof: Roof) -> Floats:
+        """The ceiling in each state, with a row for each step that a policy can tell apart."""
+        return roof.worth[None]
 
     @abstractmethod
     def doubt(self, features: Features, floor: Roof) -> Floats:
@@ -108,7 +121,7 @@ class Course(ABC):
     def floor(self, features: Features, play: Play, curved: bool) -> Roof:
         """A ceiling on minus the value of one policy."""
         opposite = Play(play.pairs, -play.values, -play.worth)
-        return self.negated().roof(features, opposite, curved, alone=True)
+        return self.negated().own_roof(features, opposite, curved)
 
     def features(self, plays: list[Play]) -> Features:
         """Those that the returns of `plays` and their slopes need, as far as size allows."""

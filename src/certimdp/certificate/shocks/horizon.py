@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from certimdp.certificate.objectives.horizon import HorizonReward
+from certimdp.certificate.shocks.choices import Choices, Moves
 from certimdp.certificate.shocks.course import Course, Play, Roof
 from certimdp.certificate.shocks.features import Features
 from certimdp.certificate.shocks.step import Step
 from certimdp.certificate.shocks.table import RuleTable
-from certimdp.model.arrays import Bools, Floats, Ints, row_argmax
+from certimdp.model.arrays import Bools, Floats, Ints, row_argmax, row_sums
 
 TYPICAL_STEPS = 6  # Those whose values choose the features.
 
@@ -43,20 +44,32 @@ class HorizonCourse(Course):
             values = returns[pairs]
         return Play(plays, values, values)
 
-    def play(self, distributions: Floats, pairs: Ints) -> Play:
+    def play(self, distributions: Floats, pairs: Moves) -> Play:
         values = self.objective.terminal
-        for own in map(self.table.select, pairs[::-1]):
-            returns = own.rewards + self.objective.gamma * values[own.successors]
-            values = (distributions[own.keys] * returns).sum(axis=1)
+        for played in pairs[::-1]:
+            own = Choices.played(self.table, played)
+            returns = own.rows.rewards + self.objective.gamma * values[own.rows.successors]
+            values = own.mixed((distributions[own.rows.keys] * returns).sum(axis=1))
         return Play(pairs, values, values)
 
-    def usage(self, pairs: Ints, start: Floats) -> Floats:
-        usage, centres = np.zeros(len(self.table)), self.region.centres
+    def amended(self, baseline: Floats, costs: Floats) -> Floats:
+        table, values, policy = self.table, self.objective.terminal, baseline.copy()
+        matrix, rewards = table.matrix(self.region.centres), table.means(self.region.centres)
+        for chances in policy[::-1]:
+            returns = rewards + self.objective.gamma * (matrix @ values)
+            best = row_argmax(table.offsets, returns - costs)
+            kept, changed = row_sums(table.offsets, chances * returns), (returns - costs)[best]
+            chances[(changed > kept)[table.state_of]] = 0
+            chances[best[changed > kept]] = 1
+            values = np.maximum(kept, changed)
+        return policy
+
+    def usage(self, pairs: Moves, start: Floats) -> Floats:
+        usage = np.zeros(len(self.table))
         for played in pairs:
-            usage[played] += start
-            own = self.table.select(played)
-            flows = self.objective.gamma * start[:, None] * centres[own.keys]
-            start = np.bincount(own.successors.ravel(), flows.ravel(), len(start)).astype(float)
+            own = Choices.played(self.table, played)
+            usage += own.spread(start, len(usage))
+            start = self.objective.gamma * (start @ own.matrix(self.region.centres))
         return usage / usage.sum()
 
     def slopes(self, features: Features, play: Play) -> list[Floats]:
@@ -64,15 +77,22 @@ class HorizonCourse(Course):
         ahead, found = features.fixed(self.objective.terminal), []
         for number, pairs in enumerate(play.pairs[::-1]):
             found += [ahead] * (number in kept)
-            ahead = Step(features, self.objective.gamma * ahead).terms(self.table.select(pairs))
+            own = Choices.played(self.table, pairs)
+            ahead = Step(features, self.objective.gamma * ahead).terms(own)
             ahead[:, 1 + len(features) :] = 0
         return found[::-1]
 
-    def roof(self, features: Features, play: Play, curved: bool, alone: bool) -> Roof:
-        found = list(self._backward(features, play.pairs if alone else None, curved))[::-1]
-        witness, plays = (np.array(column) for column in zip(*found, strict=True))
-        gains = self.objective.gamma ** np.arange(self.steps) @ witness[:, -1]
-        return Roof(witness, witness[0, :-1] + gains, plays)
+    def roof(self, features: Features, play: Play, curved: bool) -> Roof:
+        return self._roof(self._backward(features, None, curved))
+
+    def own_roof(self, features: Features, play: Play, curved: bool) -> Roof:
+        return self._roof(self._backward(features, play.pairs, curved))
+
+    def by_step(self, roof: Roof) -> Floats:
+        worth, gain = roof.witness[:, :-1].copy(), np.zeros(roof.witness.shape[2])
+        for values, own in zip(worth[::-1], roof.witness[::-1, -1], strict=True):
+            values += (gain := own + self.objective.gamma * gain)
+        return worth
 
     def doubt(self, features: Features, floor: Roof) -> Floats:
         """At the first step."""
@@ -83,6 +103,11 @@ class HorizonCourse(Course):
         excess = Step(features, self.objective.gamma * ahead).excess(self.table, here)
         return excess - excess[floor.pairs[0]][self.table.state_of]
 
+    def _roof(self, backward: Iterator[tuple[Floats, Ints]]) -> Roof:
+        witness, plays = (np.array(column[::-1]) for column in zip(*backward, strict=True))
+        gains = self.objective.gamma ** np.arange(self.steps) @ witness[:, -1]
+        return Roof(witness, witness[0, :-1] + gains, plays)
+
     def _backward(
         self, features: Features, plays: Ints | None, curved: bool
     ) -> Iterator[tuple[Floats, Ints]]:
@@ -90,8 +115,8 @@ class HorizonCourse(Course):
         values = features.fixed(self.objective.terminal)
         for number in reversed(range(self.steps)):
             step = Step(features, self.objective.gamma * values)
-            table = self.table if plays is None else self.table.select(plays[number])
-            values = _hedged(step, table) if plays is None else step.terms(table)
+            table = self.table if plays is None else Choices.played(self.table, plays[number])
+            values = _hedged(step, self.table) if plays is None else step.terms(table)
             values[:, 1 + len(features) :] *= curved
             excess = step.excess(table, values)
             pressing = row_argmax(table.offsets, excess)

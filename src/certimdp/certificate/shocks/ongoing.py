@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
+from certimdp.certificate.shocks.choices import Choices, Moves
 from certimdp.certificate.shocks.course import Course, Play, Roof
 from certimdp.certificate.shocks.features import Features
 from certimdp.certificate.shocks.step import Step
@@ -37,35 +38,50 @@ class OngoingCourse(Course):
         costs = shunned[self.table.keys] * (2 + np.ptp(found.values))
         return self.play(distributions, self._solved(self.table, distributions, costs).pairs)
 
-    def play(self, distributions: Floats, pairs: Ints) -> Play:
-        found = self._solved(self.table.select(pairs), distributions)
+    def play(self, distributions: Floats, pairs: Moves) -> Play:
+        found = self._solved(Choices.played(self.table, pairs), distributions)
         return Play(pairs, found.values, found.worth)
 
-    def usage(self, pairs: Ints, start: Floats) -> Floats:
-        chain = self.table.select(pairs).matrix(self.region.centres)
-        usage = np.zeros(len(self.table))
-        usage[pairs] = visits(chain, start, self.objective.gamma)
-        return usage
+    def amended(self, baseline: Floats, costs: Floats) -> Floats:
+        choices = Choices.played(self.table, baseline).beside(self.table)
+        costs, taken = choices.mixed(costs[choices.pairs]), np.zeros(len(choices))
+        costs[choices.offsets[:-1]] = 0
+        taken[self._solved(choices, self.region.centres, costs).pairs] = 1
+        return choices.spread(taken, len(self.table))
+
+    def usage(self, pairs: Moves, start: Floats) -> Floats:
+        own = Choices.played(self.table, pairs)
+        shares = visits(own.matrix(self.region.centres), start, self.objective.gamma)
+        return own.spread(shares, len(self.table))
 
     def slopes(self, features: Features, play: Play) -> list[Floats]:
-        own, mix = self.table.select(play.pairs), sparse.eye_array(len(play.pairs), format="csr")
-        return [Response(self, features, own, mix).to(play.values, curved=False)[:-1]]
+        response = Response(self, features, Choices.played(self.table, play.pairs))
+        return [response.to(play.values, curved=False)[:-1]]
 
-    def roof(self, features: Features, play: Play, curved: bool, alone: bool) -> Roof:
-        table = self.table.select(play.pairs) if alone else self.table
-        pairs = table.offsets[:-1] if alone else play.pairs
-        response = Response.of(self, features, table, pairs, pairs, np.zeros(len(pairs)))
+    def own_roof(self, features: Features, play: Play, curved: bool) -> Roof:
+        own, levels = Choices.played(self.table, play.pairs), play.values
+        response = Response(self, features, own)
+        for _ in range(PASSES - 1 if len(features) else 1):
+            witness = response.to(levels, curved)
+            self._level(own, own.offsets[:-1], self.excess(features, own, witness), witness)
+            levels = witness[:-1, 0]
+        worth = self._worth(features, witness, self.excess(features, own, witness))
+        return Roof(witness, worth, play.pairs)
+
+    def roof(self, features: Features, play: Play, curved: bool) -> Roof:
+        table, pairs = self.table, play.pairs
+        response = Response(self, features, Choices.played(table, pairs))
         witness = response.to(play.values, curved)
         excess = self.excess(features, table, witness)
-        active, passes = table.leading(excess, RIVALS), PASSES - alone if len(features) else 1
+        active, passes = table.leading(excess, RIVALS), PASSES if len(features) else 1
         active[pairs] = True
         for _ in range(4):
             chosen = np.flatnonzero(active)
             part, own, near = table.select(chosen), chosen.searchsorted(pairs), excess[chosen]
             for turn in range(passes):
-                if turn == 1 and not alone:
+                if turn == 1:
                     hedge = self._step(features, witness).hedge(part, own, near)
-                    response = Response.of(self, features, part, own, *hedge)
+                    response = Response.hedged(self, features, part, own, *hedge)
                 if turn:
                     witness = response.to(witness[:-1, 0], curved)
                     near = self.excess(features, part, witness)
@@ -75,8 +91,8 @@ class OngoingCourse(Course):
             if excess.max() <= inner + 1e-2 * abs(inner):
                 break
             active |= excess > inner - abs(inner)
-        pressing = play.pairs if alone else row_argmax(table.offsets, excess)
-        return Roof(witness, self._worth(features, witness, excess), pressing)
+        worth = self._worth(features, witness, excess)
+        return Roof(witness, worth, row_argmax(table.offsets, excess))
 
     def doubt(self, features: Features, floor: Roof) -> Floats:
         excess = self.excess(features, self.table, -floor.witness)
@@ -88,7 +104,7 @@ class OngoingCourse(Course):
         cut_off = np.flatnonzero((lag > 1e-4) & (lag * self.objective.width > aim))
         return (cut_off, CUT_OFF) if len(cut_off) else None
 
-    def excess(self, features: Features, table: RuleTable, witness: Floats) -> Floats:
+    def excess(self, features: Features, table: RuleTable | Choices, witness: Floats) -> Floats:
         """The most by which one step at each pair can pass the witness."""
         return self._step(features, witness).excess(table, witness[:-1] + witness[-1])
 
@@ -115,10 +131,12 @@ class OngoingCourse(Course):
     def _step(self, features: Features, witness: Floats) -> Step:
         return Step(features, self.objective.gamma * witness[:-1])
 
-    def _level(self, table: RuleTable, pairs: Ints, excess: Floats, witness: Floats) -> Floats:
+    def _level(
+        self, table: RuleTable | Choices, pairs: Ints, excess: Floats, witness: Floats
+    ) -> Floats:
         """Add to the levels of `witness` what evens out `excess`. Returns each pair's return."""
         balls = table.balls(self.region).paying(excess)
-        nothing = Relative(pairs, np.zeros(table.n_states), 0, 0, 0)
+        nothing = Relative(pairs, np.zeros(len(pairs)), 0, 0, 0)
         lift = self.objective.ceiling(balls, table.offsets, nothing)
         witness[:-1, 0] += lift.values
         return lift.maxima.returns
@@ -127,7 +145,9 @@ class OngoingCourse(Course):
         gain = witness[-1] + features.fixed(excess.max(keepdims=True))[0]
         return self.objective.worth(witness[:-1], gain)
 
-    def _solved(self, table: RuleTable, distributions: Floats, costs: Floats | float = 0.0) -> Play:
+    def _solved(
+        self, table: RuleTable | Choices, distributions: Floats, costs: Floats | float = 0.0
+    ) -> Play:
         objective, rewards = self.objective, table.means(distributions) - costs
         matrix = table.matrix(distributions, objective.LEAK)
         found = solve_relative(matrix, rewards, table.offsets, objective.gamma, TOLERANCE)
@@ -135,17 +155,14 @@ class OngoingCourse(Course):
 
 
 class Response:
-    """How the values move when each state plays the pairs of `table` with the chances in `mix`."""
+    """How the values move under the policy that makes the choices `own`."""
 
-    def __init__(
-        self, course: OngoingCourse, features: Features, table: RuleTable, mix: sparse.csr_array
-    ) -> None:
-        self.gamma, self.features = course.objective.gamma, features
-        self.table, self.mix = table, mix
-        self.solve = course.solver(mix @ table.matrix(course.region.centres, course.objective.LEAK))
+    def __init__(self, course: OngoingCourse, features: Features, own: Choices) -> None:
+        self.gamma, self.features, self.own = course.objective.gamma, features, own
+        self.solve = course.solver(own.matrix(course.region.centres, course.objective.LEAK))
 
     @classmethod
-    def of(
+    def hedged(
         cls,
         course: OngoingCourse,
         features: Features,
@@ -155,10 +172,8 @@ class Response:
         weights: Floats,
     ) -> "Response":
         """For `pairs`, which `rivals` replace with the chances `weights`."""
-        mixed = np.flatnonzero(weights)
-        played = table.select(np.append(pairs, rivals[mixed]))
-        shares = np.append(1 - weights, weights[mixed]), (played.state_of, np.arange(len(played)))
-        return cls(course, features, played, sparse.csr_array(shares, (len(pairs), len(played))))
+        chances = np.bincount(np.r_[pairs, rivals], np.r_[1 - weights, weights], len(table))
+        return cls(course, features, Choices.played(table, chances))
 
     def to(self, levels: Floats, curved: bool) -> Floats:
         """The witness with these levels whose slopes, and curves, cancel in a Bellman step."""
@@ -178,4 +193,4 @@ class Response:
         return witness
 
     def _terms(self, witness: Floats) -> Floats:
-        return self.mix @ Step(self.features, self.gamma * witness[:-1]).terms(self.table)
+        return Step(self.features, self.gamma * witness[:-1]).terms(self.own)

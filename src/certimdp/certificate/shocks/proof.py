@@ -168,7 +168,7 @@ class ShockProof(Proof):
     def certificate(self) -> Certificate:
         form, course, squeeze = self.form, self.evidence.course, self.squeeze
         features, objective, size = squeeze.features, form.objective, form.n_listed
-        roof = course.roof(features, self.own, squeeze.curved, alone=True)
+        roof = course.own_roof(features, self.own, squeeze.curved)
         low, top = objective.clip(squeeze.low), objective.clip(squeeze.top)
         high = objective.clip(np.minimum(features.largest(roof.worth), top))
         doubt = course.doubt(features, squeeze.floor)[: form.offsets[size]]

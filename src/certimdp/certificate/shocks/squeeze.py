@@ -24,7 +24,7 @@ class Squeeze:
 
     @classmethod
     def of(cls, course: Course, features: Features, curved: bool, best: Play, own: Play) -> Self:
-        ceiling = course.roof(features, best, curved, alone=False)
+        ceiling = course.roof(features, best, curved)
         return cls(features, curved, ceiling, course.floor(features, own, curved))
 
     @cached_property

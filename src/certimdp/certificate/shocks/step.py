@@ -1,10 +1,11 @@
 """One Bellman step on moving values: its Taylor terms, and a bound that holds in the region."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from certimdp.certificate.shocks.choices import Choices
 from certimdp.certificate.shocks.features import Features
 from certimdp.certificate.shocks.table import RuleTable
 from certimdp.model.arrays import Floats, Ints, row_argmax
@@ -20,8 +21,10 @@ class Step:
     features: Features
     ahead: Floats
 
-    def terms(self, table: RuleTable) -> Floats:
+    def terms(self, table: RuleTable | Choices) -> Floats:
         """The means as moving numbers, but for what the features and two orders leave out."""
+        if isinstance(table, Choices):
+            return table.mixed(self.terms(table.rows))
         features, parts = self.features, []
         for chunk in table.chunks(self._numbers):
             returns, terms, _ = self._expand(chunk)
@@ -31,8 +34,19 @@ class Step:
             parts.append(terms)
         return np.concatenate(parts)
 
-    def excess(self, table: RuleTable, here: Floats) -> Floats:
-        """The most by which each pair's mean can pass `here`, moving, at its state (Lemma S5)."""
+    def excess(self, table: RuleTable | Choices, here: Floats) -> Floats:
+        """The most by which each pair's mean can pass `here`, moving, at its state (Lemma S5).
+
+        Each side of a coin is measured against a target of its own, and those average to `here`.
+        """
+        if isinstance(table, Choices):
+            rows = table.rows
+            if table.random:
+                terms = self.terms(rows)
+                terms[:, 0] = 0
+                here = here[rows.state_of] + terms - table.mixed(terms)[table.owners]
+                rows = replace(rows, state_of=np.arange(len(rows)))
+            return table.mixed(self.excess(rows, here))
         size = max(np.abs(terms).sum(axis=1).max() for terms in (self.ahead, here))
         margin = ROUNDING * max(1, table.rewards.shape[1] / 100) * (1 + size)
         parts = [self._excess(chunk, here) for chunk in table.chunks(self._numbers)]

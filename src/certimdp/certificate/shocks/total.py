@@ -10,6 +10,7 @@ from scipy.sparse.linalg import splu
 
 from certimdp.certificate.bracket.loops import centre_graph, reach_graph
 from certimdp.certificate.bracket.strict import NEARLY_ONE, ROOF, strict_ceiling
+from certimdp.certificate.shocks.choices import Choices, Moves
 from certimdp.certificate.shocks.course import Play, Roof
 from certimdp.certificate.shocks.features import Features
 from certimdp.certificate.shocks.ongoing import PASSES, TOLERANCE, OngoingCourse, Response
@@ -43,43 +44,29 @@ class TotalCourse(OngoingCourse):
     def negated(self) -> Self:
         return replace(super().negated(), declared=(-self.declared[1], -self.declared[0]))
 
-    def usage(self, pairs: Ints, start: Floats) -> Floats:
-        chain = self.table.select(pairs).matrix(self.region.centres)
-        usage = np.zeros(len(self.table))
-        usage[pairs[:-1]] = visits(chain, start, 1 - 1e-3)[:-1]
+    def usage(self, pairs: Moves, start: Floats) -> Floats:
+        own = Choices.played(self.table, pairs)
+        usage = own.spread(
+            visits(own.matrix(self.region.centres), start, 1 - 1e-3), len(self.table)
+        )
+        usage[-1] = 0
         return usage / max(usage.sum(), 1e-300)
 
     def features(self, plays: list[Play]) -> Features:
         finite = all(np.isfinite(play.worth).all() for play in plays)
         return super().features(plays) if finite else Features.none(self.region)
 
-    def roof(self, features: Features, play: Play, curved: bool, alone: bool) -> Roof:
-        table = self.table.select(play.pairs) if alone else self.table
-        pairs = table.offsets[:-1] if alone else play.pairs
-        balls, nothing = table.balls(self.region), np.zeros(table.n_states)
-        if len(features):
-            response = Response.of(self, features, table, pairs, pairs, nothing)
-            values, slack = self._lifted(features, table, response.to(play.values, curved)[:-1])
-            for turn in range(PASSES - 1 if (values[:, 0] < ROOF).all() else 0):
-                if turn == 0 and not alone:
-                    hedge = Step(features, values).hedge(table, pairs, slack)
-                    response = Response.of(self, features, table, pairs, *hedge)
-                found = self._lifted(features, table, response.to(values[:, 0], curved)[:-1])
-                values, slack = found if (found[0][:, 0] < ROOF).all() else (values, slack)
-        else:
-            lift = strict_ceiling(balls, table.offsets, play.values, self.objective.highest)
-            values, slack = lift.values[:, None], lift.maxima.returns
-        if len(features) and not _holds(features, table, values):
-            values = features.fixed(np.append(nothing[:-1] + ROOF, 0))
-        worth = values.copy()
-        worth[values[:, 0] >= ROOF, 0] = np.inf
-        if alone and (features.largest(worth) < self.declared[0] - 1e-9).any():
+    def roof(self, features: Features, play: Play, curved: bool) -> Roof:
+        return self._roof(features, Choices.every(self.table), play, curved)
+
+    def own_roof(self, features: Features, play: Play, curved: bool) -> Roof:
+        roof = self._roof(features, Choices.played(self.table, play.pairs), play, curved)
+        if (features.largest(roof.worth) < self.declared[0] - 1e-9).any():
             raise CertimdpError(
                 "The draws prove a total outside return_range. Widen that to hold the sum of all "
                 "the rewards that can remain, or leave it out."
             )
-        pressing = play.pairs if alone else row_argmax(table.offsets, slack)
-        return Roof(np.pad(values, ((0, 1), (0, 0))), worth, pressing)
+        return replace(roof, pairs=play.pairs)
 
     def obstacle(self, best: Play, own: Play, aim: float) -> tuple[Ints, str] | None:
         """Loops, if they would keep the bounds apart after very many more draws like these."""
@@ -101,7 +88,30 @@ class TotalCourse(OngoingCourse):
         factors = splu(sparse.csc_array(sparse.eye_array(live.shape[0]) - NEARLY_ONE * live))
         return lambda rewards: np.pad(factors.solve(rewards[:-1]), ((0, 2), (0, 0)))
 
-    def _solved(self, table: RuleTable, distributions: Floats, costs: Floats | float = 0.0) -> Play:
+    def _roof(self, features: Features, choices: Choices, play: Play, curved: bool) -> Roof:
+        table = self.table
+        if len(features):
+            response = Response(self, features, Choices.played(table, play.pairs))
+            values, slack = self._lifted(features, choices, response.to(play.values, curved)[:-1])
+            for turn in range(PASSES - 1 if (values[:, 0] < ROOF).all() else 0):
+                if turn == 0 and len(choices) > table.n_states:
+                    hedge = Step(features, values).hedge(table, play.pairs, slack)
+                    response = Response.hedged(self, features, table, play.pairs, *hedge)
+                found = self._lifted(features, choices, response.to(values[:, 0], curved)[:-1])
+                values, slack = found if (found[0][:, 0] < ROOF).all() else (values, slack)
+        else:
+            balls = choices.balls(self.region)
+            lift = strict_ceiling(balls, choices.offsets, play.values, self.objective.highest)
+            values, slack = lift.values[:, None], lift.maxima.returns
+        if len(features) and not _holds(features, choices, values):
+            values = features.fixed(np.append(np.full(table.n_states - 1, ROOF), 0))
+        worth = values.copy()
+        worth[values[:, 0] >= ROOF, 0] = np.inf
+        return Roof(np.pad(values, ((0, 1), (0, 0))), worth, row_argmax(choices.offsets, slack))
+
+    def _solved(
+        self, table: RuleTable | Choices, distributions: Floats, costs: Floats | float = 0.0
+    ) -> Play:
         balls = table.balls(replace(self.region, centres=distributions))
         rewards = table.means(distributions) - costs
         rewards[-1] = 0
@@ -111,23 +121,21 @@ class TotalCourse(OngoingCourse):
         )
 
     def _lifted(
-        self, features: Features, table: RuleTable, values: Floats
+        self, features: Features, choices: Choices, values: Floats
     ) -> tuple[Floats, Floats]:
-        """`values` with levels that make every pair strict or level, and each pair's return."""
-        balls = table.balls(self.region)
-        loop = reach_graph(balls, table.offsets).end_components(
-            abs(table.rewards).max(axis=1) == 0
-        )[0]
+        """`values` with levels that make every choice strict or level, and the return of each."""
+        balls, free = choices.balls(self.region), choices.always(choices.rows.rewards == 0)
+        loop = reach_graph(balls, choices.offsets).end_components(free)[0]
         leaders = np.zeros(loop.max() + 1, np.intp)
         leaders[loop[loop >= 0]] = np.flatnonzero(loop >= 0)
         values = np.where(loop[:, None] >= 0, values[leaders[loop]], values)
         values[np.abs(values).sum(axis=1) < 1e-9] = 0
-        gaps, least = _gaps(features, table, values)
-        excess = Step(features, values).excess(table, values)
-        paid = np.where(gaps.max(axis=1, keepdims=True) <= 0, gaps, excess[:, None]).ravel()
+        gaps, least = _gaps(features, choices.rows, values)
+        excess, owners = Step(features, values).excess(choices, values), choices.owners[:, None]
+        paid = np.where(choices.always(gaps <= 0)[owners], gaps, excess[owners]).ravel()
         balls = replace(balls, rewards=paid, reach=balls.reach.paying(paid, paid))
         stay = -least + 1e-12 * values[:, 1:].any(axis=1) * (1 + abs(least))
-        lift = strict_ceiling(balls, table.offsets, np.zeros(len(stay)), np.inf, stay)
+        lift = strict_ceiling(balls, choices.offsets, np.zeros(len(stay)), np.inf, stay)
         values[:, 0] += lift.values
         values[lift.values >= ROOF] = features.fixed(np.array([ROOF]))
         return values, lift.maxima.returns
@@ -153,14 +161,14 @@ def _gaps(features: Features, table: RuleTable, values: Floats) -> tuple[Floats,
     return np.where(table.rewards == 0, gaps, gaps + table.rewards + margin), least
 
 
-def _holds(features: Features, table: RuleTable, values: Floats) -> bool:
+def _holds(features: Features, choices: Choices, values: Floats) -> bool:
     """The test of Theorem S8, with no use of a range."""
     infinite: Bools = values[:, 0] >= ROOF
-    values = np.where(infinite[:, None], 0, values)
-    gaps, least = _gaps(features, table, values)
+    values, rows = np.where(infinite[:, None], 0, values), choices.rows
+    gaps, least = _gaps(features, rows, values)
     margin = 1e-13 * max(1, gaps.shape[1] / 100) * (1 + np.abs(values).sum(axis=1).max())
-    apart = features.region.largest(table.keys, gaps) + margin
-    strict = np.minimum(Step(features, values).excess(table, values), apart) < 0
-    level = (gaps <= 0).all(axis=1) & (least >= 0)[table.state_of]
-    sound = (strict | level) & ~infinite[table.successors].any(axis=1)
-    return not values[-1].any() and bool((sound | infinite[table.state_of])[:-1].all())
+    apart = choices.mixed(features.region.largest(rows.keys, gaps)) + margin
+    strict = np.minimum(Step(features, values).excess(choices, values), apart) < 0
+    level = choices.always(gaps <= 0) & (least >= 0)[choices.state_of]
+    sound = (strict | level) & choices.always(~infinite[rows.successors])
+    return not values[-1].any() and bool((sound | infinite[choices.state_of])[:-1].all())
