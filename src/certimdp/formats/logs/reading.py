@@ -67,7 +67,7 @@ def read_samples(
 
     The next state is in a column next_state, or else in the episode's next row. The columns
     terminated, truncated, episode, step and time say how rows follow one another. A log whose
-    outcomes drift, or depend on the step before, is refused. docs/how-to/logs.md has the rules.
+    outcomes drift, or depend on the step before, is refused. docs/reference/logs.md has the rules.
 
     Args:
         path: A file or a DataFrame, or a list of them, which are read as one log.
