@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from certimdp.model.arrays import Bools, Floats, Ints
+from certimdp.model.strategy import Strategy
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,41 @@ class MovingWitness:
 
 
 @dataclass(frozen=True, eq=False)
+class Gain:
+    """What one `proof` says of a policy's value less another's. Positive is better, also for costs.
+
+    `bounds` has a row of (low, high) per state. `mean` is one under `start`, if that is tighter.
+    """
+
+    bounds: Floats
+    proof: str
+    witness: Any
+    mean: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """The witness of a randomised policy: a fixed policy's certificate, and the gains over it."""
+
+    anchor: "Certificate"
+    gains: tuple[Gain, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Improvement:
+    """The policy's value less the baseline's, from both certificates and all the `gains`.
+
+    `bounds` is by state. `low` and `high` are under `start`, or else cover every state.
+    """
+
+    low: float
+    high: float
+    bounds: Floats
+    baseline: "Certificate"
+    gains: tuple[Gain, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class Certificate:
     """What the counts prove about one policy, in the user's units and sign.
 
@@ -54,6 +90,8 @@ class Certificate:
             had none.
         schedule: Over a finite horizon, the policy's choice at each step in each state, counted
             from the state's first pair. `pairs` and the intervals are then those of the first step.
+        weights: For a randomised policy, the chance of each pair. `pairs` are then the likeliest.
+        improvement: What is proved against a baseline, if there is one.
     """
 
     pairs: Ints
@@ -65,6 +103,12 @@ class Certificate:
     proof: str = "ongoing-1"
     best_bounds: Floats | None = None
     schedule: Ints | None = None
+    weights: Floats | None = None
+    improvement: Improvement | None = None
+
+    def strategy(self, offsets: Ints) -> Strategy:
+        """The policy, of whichever kind."""
+        return Strategy(self.plays(offsets), self.weights)
 
     def plays(self, offsets: Ints) -> Ints:
         """`pairs`, or with a schedule, a row like it for each step."""

@@ -9,11 +9,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from certimdp.certificate.certificate import Certificate
+from certimdp.certificate.certificate import Certificate, Improvement, Mixture
 from certimdp.checker import classes, horizon, ongoing, rate, shock_totals, shocks, total
 from certimdp.checker.bounds import Bounds
 from certimdp.checker.closing import close
-from certimdp.model.arrays import Floats
+from certimdp.checker.improvement import mixed
+from certimdp.checker.improvement.gains import narrowed
+from certimdp.checker.improvement.question import Question
+from certimdp.model.arrays import Bools, Floats
 from certimdp.model.criteria import (
     Average,
     Criterion,
@@ -48,7 +51,48 @@ def check(
     start: Floats | None,
     certificate: Certificate,
 ) -> None:
-    """Raise CertimdpError unless the counts support the loss bound and every value interval."""
+    """Raise CertimdpError unless the counts support the loss bound and every interval."""
+    if start is not None and not (start.min() >= 0 and abs(start.sum() - 1) < 1e-9):
+        raise CertimdpError("The start probabilities are no distribution.")
+    samples, delta = close(samples, delta)
+    own = _checked(samples, criterion, delta, start, certificate)
+    if (stated := certificate.improvement) is not None:
+        other = _checked(samples, criterion, delta, start, stated.baseline)
+        policies = (x.strategy(samples.space.offsets) for x in (certificate, stated.baseline))
+        _check_improvement(
+            Question(samples, criterion, delta, start, *policies), own, other, stated
+        )
+
+
+def _check_improvement(question: Question, own: Bounds, other: Bounds, stated: Improvement) -> None:
+    sign = question.criterion.sign
+    apart = mixed.summed(mixed.oriented(own.values, sign), mixed.oriented(other.values, -sign))
+    bounds, (low, high) = narrowed(question, apart, stated.gains)
+    _cover("improvement", stated.bounds, bounds, question.samples)
+    overall = np.array([[np.maximum(low, -own.loss), np.minimum(high, other.loss)]])
+    if not _covered(np.array([[stated.low, stated.high]]), overall).all():
+        raise CertimdpError(
+            f"The improvement is stated as {[stated.low, stated.high]}, but the counts and the "
+            f"witness support only {overall[0].tolist()}."
+        )
+
+
+def _recomputed(
+    samples: Samples,
+    criterion: Criterion,
+    delta: float,
+    start: Floats | None,
+    certificate: Certificate,
+) -> Bounds:
+    if certificate.weights is not None:
+        witness, offsets = certificate.witness, samples.space.offsets
+        alone = certificate.schedule is None and isinstance(witness, Mixture)
+        if certificate.proof != "mixed-1" or not alone:
+            raise CertimdpError("A randomised policy needs the proof 'mixed-1', and its witness.")
+        anchor = _recomputed(samples, criterion, delta, start, witness.anchor)
+        policies = certificate.strategy(offsets), witness.anchor.strategy(offsets)
+        question = Question(samples, criterion, delta, start, *policies)
+        return mixed.recompute(question, anchor, witness)
     if certificate.proof not in PROOFS:
         raise CertimdpError(
             f"This certimdp does not know the proof {certificate.proof!r}, so it cannot check it. "
@@ -61,10 +105,18 @@ def check(
         raise CertimdpError(f"The proof {certificate.proof!r} says nothing of a schedule.")
     if samples.problem.duration_range and Average in criteria and certificate.proof != "rate-1":
         raise CertimdpError(f"The proof {certificate.proof!r} counts steps, and these take time.")
-    if start is not None and not (start.min() >= 0 and abs(start.sum() - 1) < 1e-9):
-        raise CertimdpError("The start probabilities are no distribution.")
-    samples, delta = close(samples, delta)
-    loss, values, best = recompute(samples, criterion, delta, start, certificate)
+    return recompute(samples, criterion, delta, start, certificate)
+
+
+def _checked(
+    samples: Samples,
+    criterion: Criterion,
+    delta: float,
+    start: Floats | None,
+    certificate: Certificate,
+) -> Bounds:
+    """What is proved of one policy, provided that it covers what the certificate states."""
+    loss, values, best = found = _recomputed(samples, criterion, delta, start, certificate)
     if not certificate.loss_bound >= loss * (1 - AGREEMENT):
         raise CertimdpError(
             f"The loss bound is stated as {certificate.loss_bound!r}, but the counts and the "
@@ -73,15 +125,19 @@ def check(
     _cover("value interval", certificate.value_bounds, values, samples)
     if certificate.best_bounds is not None:
         _cover("interval on the best value", certificate.best_bounds, best, samples)
+    return found
 
 
-def _cover(what: str, stated: Floats, bounds: Floats, samples: Samples) -> None:
+def _covered(stated: Floats, bounds: Floats) -> Bools:
     """A witness can put one end very far out, so that must buy no slack at the other."""
     finite = np.where(np.isfinite(bounds), bounds, 0)
     sizes, widths = np.abs(finite), np.ptp(finite, axis=1, keepdims=True)
     low, high = (bounds + [1, -1] * (AGREEMENT * np.minimum(widths, sizes) + ROUNDING * sizes)).T
-    covered = (stated[:, 0] <= low) & (stated[:, 1] >= high)
-    if not covered.all():
+    return (stated[:, 0] <= low) & (stated[:, 1] >= high)
+
+
+def _cover(what: str, stated: Floats, bounds: Floats, samples: Samples) -> None:
+    if not (covered := _covered(stated, bounds)).all():
         state = int(covered.argmin())
         raise CertimdpError(
             f"The {what} of state {samples.space.states[state]!r} is stated as "

@@ -1,14 +1,14 @@
 """A certificate from samples alone."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from certimdp.certificate.prove import evidence_of
+from certimdp.methods.answer import answer
 from certimdp.methods.method import Task
 from certimdp.methods.stalls import in_words
-from certimdp.model.criteria import Criterion, FiniteHorizon
+from certimdp.model.criteria import Criterion
 from certimdp.model.errors import CertimdpError
-from certimdp.model.policy import policy_plays
+from certimdp.model.policy import AnyPolicy
 from certimdp.results.result import Result, Round, Status
 from certimdp.samples.samples import Samples
 
@@ -20,7 +20,8 @@ def certify(
     delta: float = 0.05,
     epsilon: float | None = None,
     precision: float | None = None,
-    policy: Mapping[Any, Any] | None = None,
+    policy: AnyPolicy | None = None,
+    baseline: AnyPolicy | None = None,
     start: Any = None,
 ) -> Result:
     """Bound the loss of `policy`, or of the best policy found, with no simulator call.
@@ -30,8 +31,12 @@ def certify(
         criterion: `Discounted`, `Average`, `FiniteHorizon`, `Total` or `Reachability`.
         delta: The chance that the bound is wrong.
         epsilon: The loss that would be good enough. It decides `certified`.
-        precision: The width of `best_bounds` that would be good enough. So does this.
-        policy: A mapping from each state to its action, or over a finite horizon a `Schedule`.
+        precision: The width that would be good enough: of `improvement` with a baseline, else of
+            a given policy's `value_bounds`, else of `best_bounds`. It decides `certified` too.
+        policy: A mapping or a function from each state to its action, or to a mapping from actions
+            to probabilities. Over a finite horizon it may be a `Schedule`.
+        baseline: A policy to compare with, in `improvement`. If no `policy` is given, the one
+            returned is proved no worse, unless it is certified to `epsilon`.
         start: A state, or a mapping from states to probabilities, at which to measure the loss.
             By default it is the worst over all states.
     """
@@ -41,14 +46,18 @@ def certify(
             "Use read_samples for a log, shocks.observe(history), or result.samples."
         )
     targets = {"epsilon": epsilon, "precision": precision}
-    task = Task.of(samples.problem, criterion, delta=delta, start=start, **targets)
+    task = Task.of(
+        samples.problem,
+        criterion,
+        delta=delta,
+        start=start,
+        policy=policy,
+        baseline=baseline,
+        **targets,
+    )
     task.require_landings(samples)
     evidence = evidence_of(samples, task.criterion, delta, task.start)
-    if policy is None:
-        proof = evidence.likely().or_safer(epsilon)
-    else:
-        steps = criterion.steps if isinstance(criterion, FiniteHorizon) else None
-        proof = evidence.about(policy_plays(samples.space, policy, steps))
+    proof = answer(task, evidence)
     certificate = proof.certificate
     history, aim = (Round.of(task, samples.calls, certificate),), task.aim(certificate)
     if task.certifies(certificate):

@@ -66,7 +66,7 @@ def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
             raise changed(folder, what)
     if same_simulator or not same_question(saved, new):
         saved = saved.merged()
-        kept = _same(saved, new, ("criterion", "delta", "start"))
+        kept = _same(saved, new, ("criterion", "delta", "start", "policy", "baseline"))
         lasts = isinstance(new.method, Method) and new.method.outlasts_budget()
         lasts &= saved.method == new.method and saved.task.epsilon == new.task.epsilon
         memory = saved.memory if kept and lasts and not same_simulator else {}

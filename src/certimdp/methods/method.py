@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -21,9 +21,10 @@ from certimdp.model.criteria import (
     Total,
 )
 from certimdp.model.errors import CertimdpError, refuse_maximising, require_between
-from certimdp.model.policy import start_weights
+from certimdp.model.policy import AnyPolicy, start_weights
 from certimdp.model.problem import Problem
 from certimdp.model.space import Space
+from certimdp.model.strategy import Strategy
 from certimdp.samples.samples import Samples
 
 Memory = Mapping[str, NDArray[Any]]
@@ -61,6 +62,8 @@ class Task:
     seed: int = 0
     precision: float | None = None
     target_is_test: bool = False  # The target was a function, which only listed states were put to.
+    policy: Strategy | None = None  # The policy to certify, if the user chose it.
+    baseline: Strategy | None = None
 
     def __post_init__(self) -> None:
         _require_criterion(self.criterion)
@@ -70,7 +73,16 @@ class Task:
                 require_between(name, target, 0)
 
     @classmethod
-    def of(cls, problem: Problem, criterion: Criterion, *, start: object, **rest: Any) -> Self:
+    def of(
+        cls,
+        problem: Problem,
+        criterion: Criterion,
+        *,
+        start: object,
+        policy: AnyPolicy | None = None,
+        baseline: AnyPolicy | None = None,
+        **rest: Any,
+    ) -> Self:
         """The task as a user states it, with the states in `criterion` and `start` looked up."""
         _require_criterion(criterion)
         resolved = criterion.resolved(problem.space, problem.named_sets)
@@ -80,7 +92,11 @@ class Task:
         weights = start_weights(problem.space, start)
         task = cls(resolved, start=weights, target_is_test=tested, **rest)
         task.check(problem)
-        return task
+        return replace(
+            task,
+            policy=_strategy("policy", policy, problem.space, resolved),
+            baseline=_strategy("baseline", baseline, problem.space, resolved),
+        )
 
     def require_landings(self, samples: Samples) -> None:
         """Refuse to count as a miss a last state that the target's function was never asked of."""
@@ -92,15 +108,25 @@ class Task:
             )
 
     def width(self, certificate: Certificate) -> float:
-        """The width of the interval on the best value: from `start`, or else the widest."""
-        if certificate.best_bounds is None:
-            return inf
-        return float(at_start(np.diff(certificate.best_bounds)[:, 0], self.start))
+        """The width of the interval in question: from `start`, or else the widest by state.
+
+        That is the improvement, or else a given policy's value, or else the best value. Where the
+        baseline is kept for want of a proved change, what a change could gain is in question.
+        """
+        bounds = certificate.best_bounds if self.policy is None else certificate.value_bounds
+        if (improvement := certificate.improvement) is not None:
+            if self.policy is None and not improvement.bounds.any():
+                return certificate.loss_bound
+            widest = float(np.diff(improvement.bounds).max())
+            return min(improvement.high - improvement.low, widest)
+        return inf if bounds is None else float(at_start(np.diff(bounds)[:, 0], self.start))
 
     def aim(self, certificate: Certificate) -> Aim:
         """Of epsilon and the precision, the one that is further from being met."""
         loss = Aim(self.epsilon, certificate.loss_bound)
         if self.precision is None:
+            if self.epsilon is None and self.policy is not None:
+                return Aim(None, self.width(certificate), on_values=True)
             return loss
         width = Aim(self.precision, self.width(certificate), on_values=True)
         if self.epsilon is None or width.bound / self.precision >= loss.bound / self.epsilon:
@@ -148,6 +174,18 @@ class Task:
                 "terminated. If it never ends, use Average() (--average), or FiniteHorizon(steps) "
                 "(--horizon) for the total of a fixed number of steps."
             )
+
+
+def _strategy(
+    name: str, policy: AnyPolicy | None, space: Space, criterion: Criterion
+) -> Strategy | None:
+    steps = criterion.steps if isinstance(criterion, FiniteHorizon) else None
+    try:
+        return None if policy is None else Strategy.of(space, policy, steps)
+    except CertimdpError as error:
+        if name == "policy":
+            raise
+        raise CertimdpError(f"The {name} does not fit. {error}") from error.__cause__
 
 
 def _require_practical(space: Space, steps: int) -> None:

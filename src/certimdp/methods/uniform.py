@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from certimdp.certificate.prove import evidence_of
+from certimdp.methods.answer import answer
 from certimdp.methods.method import Advice, Memory, Method, Task
 from certimdp.methods.stalls import stall_of
 from certimdp.samples.samples import Samples
@@ -18,7 +19,7 @@ class Uniform(Method):
 
     def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:
         evidence = evidence_of(samples, task.criterion, task.delta, task.start)
-        proof = evidence.likely().or_safer(task.epsilon)
+        proof = answer(task, evidence)
         if (aim := task.aim(proof.certificate)).met:
             return Advice(proof.certificate, None)
         if (stall := stall_of(task, samples, proof, aim)) and stall.calls is None:

@@ -1,6 +1,7 @@
 """Policies, values and start distributions: arrays inside, mappings by label outside."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from copy import copy
 from itertools import islice
 from math import inf
 from numbers import Real
@@ -12,6 +13,11 @@ from numpy.typing import NDArray
 from certimdp.model.arrays import Floats, Ints, row_sums
 from certimdp.model.errors import CertimdpError
 from certimdp.model.space import Space
+
+TRIALS = 5_000  # Calls of a policy's function, to see that it does not draw its actions.
+
+AnyPolicy = Mapping[Any, Any] | Callable[[Any], Any]
+"""A mapping or a function from a state to an action, or to a mapping of actions to chances."""
 
 
 class ByState(Mapping[Any, Any]):
@@ -74,10 +80,12 @@ class RandomisedPolicy(ByState):
         return {a: w for a, w in zip(self.space.actions_in(state), weights, strict=True) if w}
 
 
-def as_policy(space: Space, policy: Mapping[Any, Any]) -> Policy | RandomisedPolicy:
-    """From a mapping of each state to an action, or to a mapping of actions to probabilities."""
+def as_policy(space: Space, policy: AnyPolicy) -> Policy | RandomisedPolicy:
+    """From any form that a user can give."""
     if isinstance(policy, Policy | RandomisedPolicy) and policy.space == space:
         return policy
+    if callable(policy):
+        policy = _tabulated(space, policy)
     if not isinstance(policy, Mapping) or not any(isinstance(x, Mapping) for x in policy.values()):
         return Policy(space, policy_pairs(space, policy))
     weights = np.zeros(space.n_pairs)
@@ -96,6 +104,27 @@ def as_policy(space: Space, policy: Mapping[Any, Any]) -> Policy | RandomisedPol
     return RandomisedPolicy(space, weights / totals[space.state_of])
 
 
+def _tabulated(space: Space, policy: Callable[[Any], Any]) -> dict[Any, Any]:
+    """A function's answer in each state. One that draws its action would be taken at one draw."""
+    table = {}
+    asked = max(2, TRIALS // space.n_states)
+    for state in space.states:
+        try:
+            first, *others = (copy(policy(state)) for _ in range(asked))
+        except Exception as error:
+            raise CertimdpError(
+                f"The policy failed in state {state!r} ({type(error).__name__}: {error}). It is "
+                "called with each state alone, and must return an action."
+            ) from error
+        if any(np.any(other != first) for other in others):
+            raise CertimdpError(
+                f"The policy gave different answers in state {state!r}. To randomise, return the "
+                "probabilities, as in {action: 0.9, other: 0.1}, and do not draw from them."
+            )
+        table[state] = first
+    return table
+
+
 def _require_probability(weight: object, name: str) -> None:
     if not isinstance(weight, Real) or not 0 <= float(weight) < inf:
         raise CertimdpError(f"{name} is {weight!r}. Make it a number from 0 to 1.")
@@ -107,15 +136,11 @@ def policy_pairs(space: Space, policy: Mapping[Any, Any]) -> Ints:
         return policy.array
     if not isinstance(policy, Mapping):
         raise CertimdpError(
-            f"A policy is a mapping from state to action, not a {type(policy).__name__}."
+            "A policy is a mapping from state to action, or a function of the state, not a "
+            f"{type(policy).__name__}."
         )
     pairs = np.full(space.n_states, -1)
     for state, action in policy.items():
-        if isinstance(action, Mapping):
-            raise CertimdpError(
-                "A randomised policy can be evaluated on a model, but not certified. Give each "
-                "state one action."
-            )
         pairs[space.state(state)] = space.pair(state, action)
     if (pairs < 0).any():
         missing = space.states[int(pairs.argmin())]

@@ -14,7 +14,7 @@ from certimdp._files import replacing
 from certimdp.certificate.certificate import Certificate, at_start
 from certimdp.methods.method import Details, Task
 from certimdp.model.criteria import Criterion
-from certimdp.model.policy import ByState, Policy, Schedule
+from certimdp.model.policy import ByState, Policy, RandomisedPolicy, Schedule
 from certimdp.samples.samples import Samples
 
 if TYPE_CHECKING:
@@ -83,11 +83,49 @@ class Result:
         return self.task.delta
 
     @property
-    def policy(self) -> Policy:
-        """The action for each state. Over a finite horizon, `at(t)` gives those of step t."""
+    def policy(self) -> Policy | RandomisedPolicy:
+        """The action for each state. Over a finite horizon, `at(t)` gives those of step t.
+
+        If it is randomised anywhere, every state has a mapping from actions to probabilities.
+        """
         if (schedule := self.certificate.schedule) is not None:
             return Schedule(self.samples.space, schedule)
-        return Policy(self.samples.space, self.certificate.pairs)
+        return self.certificate.strategy(self.samples.space.offsets).policy(self.samples.space)
+
+    @property
+    def baseline(self) -> Policy | RandomisedPolicy | None:
+        """The policy that `improvement` compares with."""
+        return self.task.baseline and self.task.baseline.policy(self.samples.space)
+
+    @property
+    def improvement(self) -> tuple[float, float] | None:
+        """(low, high) on this policy's value less the baseline's: positive is always better.
+
+        It is the mean under `start`, or else it covers every state. None without a baseline.
+        """
+        proved = self.certificate.improvement
+        return proved and (proved.low, proved.high)
+
+    @property
+    def improvement_bounds(self) -> ByState | None:
+        """For each state, (low, high) on the improvement from there."""
+        proved = self.certificate.improvement
+        return proved and ByState(self.samples.space, proved.bounds)
+
+    @property
+    def baseline_bounds(self) -> ByState | None:
+        """For each state, (low, high) on the baseline's value there."""
+        proved = self.certificate.improvement
+        return proved and ByState(self.samples.space, proved.baseline.value_bounds)
+
+    @property
+    def changes(self) -> list[Any]:
+        """The states in which this policy does not always act as the baseline does."""
+        if (baseline := self.task.baseline) is None:
+            return []
+        space = self.samples.space
+        changed = self.certificate.strategy(space.offsets).differs(baseline, space.offsets)
+        return [space.states[state] for state in np.flatnonzero(changed).tolist()]
 
     @property
     def loss_bound(self) -> float:
@@ -147,6 +185,7 @@ class Result:
     @cached_property
     def _proof(self) -> "Proof":
         """The prover's view of this policy. Opening and verifying a result do without it."""
+
         from certimdp.certificate.prove import evidence_of
 
         evidence = evidence_of(self.samples, self.criterion, self.delta, self.task.start)

@@ -21,7 +21,7 @@ from certimdp.samples.samples import Samples
 from certimdp.storage.archives import check_version, read_archive, reading, write_archive
 from certimdp.storage.labels import decode_label, encode_label, storable, storable_rule
 from certimdp.storage.plain_json import jsonable, members_of
-from certimdp.storage.policy_file import read_intervals, write_policy
+from certimdp.storage.policy_file import as_in_file, write_policy
 from certimdp.storage.schema import (
     CRITERIA,
     RECORDS,
@@ -31,13 +31,13 @@ from certimdp.storage.schema import (
 )
 
 COUNTS, WITNESS, POLICY, CLAIMS = "counts.npz", "witness.npz", "policy.csv", "certificate.json"
-REPORT = "report.html"
+REPORT, BASELINE = "report.html", "baseline.csv"
 
 _log = logging.getLogger("certimdp")  # Its warnings go to standard error, unless logging is set up.
 
 
 def save(result: Result, folder: str | PathLike[str]) -> None:
-    """Write the four files. Whatever they would destroy is first moved to a subfolder."""
+    """Write the files. Whatever they would destroy is first moved to a subfolder."""
     folder, space = Path(folder), storable(result.samples.space)
     claims = _claims(result)
     try:
@@ -48,6 +48,8 @@ def save(result: Result, folder: str | PathLike[str]) -> None:
     write_archive(folder / COUNTS, samples=result.samples)
     write_archive(folder / WITNESS, certificate=result.certificate)
     write_policy(folder / POLICY, space, result.certificate)
+    if improvement := result.certificate.improvement:
+        write_policy(folder / BASELINE, space, improvement.baseline)
     with replacing(folder / CLAIMS) as draft:
         draft.write_bytes(claims)
 
@@ -88,11 +90,11 @@ def _as_stated(folder: Path) -> Result:
                 f"{folder / CLAIMS} gives {name} as {claims.get(name)}, "
                 f"but by the rest of the folder it is {getattr(result, name)}."
             )
-    space = result.samples.space
-    bounds = read_intervals(folder / POLICY, space, result.certificate.plays(space.offsets))
-    low, high = result.certificate.value_bounds.T  # What `load` gives must hold as well.
-    bounds = np.c_[np.maximum(bounds[:, 0], low), np.minimum(bounds[:, 1], high)]
-    return replace(result, certificate=replace(result.certificate, value_bounds=bounds))
+    certificate = as_in_file(folder / POLICY, result.samples.space, result.certificate)
+    if proved := certificate.improvement:
+        baseline = as_in_file(folder / BASELINE, result.samples.space, proved.baseline)
+        certificate = replace(certificate, improvement=replace(proved, baseline=baseline))
+    return replace(result, certificate=certificate)
 
 
 def _claims(result: Result) -> bytes:
@@ -109,6 +111,7 @@ def _claims(result: Result) -> bytes:
         {"version": VERSION, "proof": result.certificate.proof, "criterion": criterion}
         | {name: getattr(result, name) for name in stated}
         | {"precision": task.precision, "budget": task.budget, "seed": task.seed, "start": start}
+        | {"policy_given": task.policy is not None, "improvement": result.improvement}
         | {"history": result.history, "details": result.details}
     )
     return f"{json.dumps(jsonable(claims), indent=1, allow_nan=False)}\n".encode()
@@ -132,16 +135,15 @@ def _open(folder: Path) -> tuple[Result, dict[str, Any]]:
             raise CertimdpError("It has counts for pairs that its problem lacks.")
     certificate = _record(folder / WITNESS, "certificate", Certificate)
     with reading(folder / WITNESS):
-        space, size = samples.space, samples.space.n_states
-        shapes = certificate.value_bounds.shape, certificate.doubt.shape
-        owners = space.state_of[np.vstack((certificate.pairs, certificate.plays(space.offsets)))]
-        if shapes != ((size, 2), (space.n_pairs,)) or (owners != np.arange(size)).any():
-            raise CertimdpError(f"This is no certificate for the problem in {COUNTS}.")
+        _require_fit(certificate, samples.space)
     with reading(folder / CLAIMS):
         history = tuple(put_together("Round", _numbers(x), RECORDS) for x in claims["history"])
         details, proof = claims["details"], claims.get("proof", certificate.proof)
+        if (proved := certificate.improvement) or claims.get("improvement"):
+            low, high = map(float, claims["improvement"])
+            certificate = replace(certificate, improvement=replace(proved, low=low, high=high))
         result = Result(
-            _task(claims, samples.space),
+            _task(claims, samples.space, certificate),
             samples,
             replace(certificate, loss_bound=float(claims["loss_bound"]), proof=proof),
             Status(claims["status"]),
@@ -151,6 +153,17 @@ def _open(folder: Path) -> tuple[Result, dict[str, Any]]:
             SavedDetails(**details) if isinstance(details, dict) else details,
         )
     return result, claims
+
+
+def _require_fit(certificate: Certificate, space: Space) -> None:
+    size, weights, proved = space.n_states, certificate.weights, certificate.improvement
+    by_state = {certificate.value_bounds.shape, proved.bounds.shape if proved else (size, 2)}
+    by_pair = {certificate.doubt.shape, (space.n_pairs,) if weights is None else weights.shape}
+    owners = space.state_of[np.vstack((certificate.pairs, certificate.plays(space.offsets)))]
+    if (by_state, by_pair) != ({(size, 2)}, {(space.n_pairs,)}) or np.any(owners != range(size)):
+        raise CertimdpError(f"This is no certificate for the problem in {COUNTS}.")
+    if proved:
+        _require_fit(proved.baseline, space)
 
 
 def _numbers(members: Mapping[str, Any]) -> dict[str, Any]:
@@ -164,7 +177,7 @@ def _record(path: Path, name: str, cls: type) -> Any:
     return record
 
 
-def _task(claims: Mapping[str, Any], space: Space) -> Task:
+def _task(claims: Mapping[str, Any], space: Space, certificate: Certificate) -> Task:
     settings = {key: decode_label(value) for key, value in claims["criterion"].items()}
     criterion = put_together(settings.pop("name"), settings, CRITERIA)
     start = None
@@ -173,12 +186,17 @@ def _task(claims: Mapping[str, Any], space: Space) -> Task:
         for entry in claims["start"]:
             start[space.state(decode_label(entry["state"]))] += entry["probability"]
     epsilon, delta, budget, seed = (claims[key] for key in ("epsilon", "delta", "budget", "seed"))
-    return Task(criterion, epsilon, delta, budget, start, seed, claims.get("precision"))
+    proved = certificate.improvement
+    return replace(
+        Task(criterion, epsilon, delta, budget, start, seed, claims.get("precision")),
+        policy=certificate.strategy(space.offsets) if claims.get("policy_given") else None,
+        baseline=proved and proved.baseline.strategy(space.offsets),
+    )
 
 
 def _make_room(folder: Path, result: Result, space: Space) -> None:
     """An earlier stage of the same run is overwritten. Anything else is kept."""
-    names = COUNTS, WITNESS, POLICY, CLAIMS, REPORT
+    names = COUNTS, WITNESS, POLICY, CLAIMS, REPORT, *[BASELINE] * _has_baseline(folder, result)
     present = [folder / name for name in names if (folder / name).exists()]
     if not present:
         return
@@ -186,6 +204,8 @@ def _make_room(folder: Path, result: Result, space: Space) -> None:
         earlier = _as_stated(folder)
         criterion = storable_task(result.task, result.samples.space).criterion
         same = earlier.criterion == criterion and earlier.samples.space == space
+        same &= earlier.task.baseline == result.task.baseline
+
         if (old := earlier.samples.problem.rule) and (new := result.samples.problem.rule):
             same &= old.acts_alike(storable_rule(new))
     except CertimdpError:
@@ -204,10 +224,20 @@ def _make_room(folder: Path, result: Result, space: Space) -> None:
     _log.warning("Moved the earlier %s to %s.", ", ".join(path.name for path in present), aside)
 
 
+def _has_baseline(folder: Path, result: Result) -> bool:
+    """Whether this result or the folder's has one. If not, a baseline.csv there is the user's."""
+    if result.task.baseline is not None:
+        return True
+    try:
+        return bool(json.loads((folder / CLAIMS).read_bytes())["improvement"])
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
+
+
 def _shown(result: Result) -> tuple[Any, ...]:
     """What a report shows, beside the counts."""
-    plays = result.certificate.plays(result.samples.space.offsets)
-    return _claims(result), plays.tolist(), result.assumptions
+    policy = result.certificate.strategy(result.samples.space.offsets)
+    return _claims(result), policy, result.assumptions
 
 
 def _covers(later: Samples, earlier: Samples) -> bool:

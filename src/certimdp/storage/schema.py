@@ -8,7 +8,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from certimdp.certificate.certificate import Certificate, MovingWitness, Witness
+from certimdp.certificate.certificate import (
+    Certificate,
+    Gain,
+    Improvement,
+    Mixture,
+    MovingWitness,
+    Witness,
+)
 from certimdp.methods.method import Task
 from certimdp.model.criteria import Average, Discounted, FiniteHorizon, Reachability, Total
 from certimdp.model.errors import CertimdpError
@@ -17,6 +24,7 @@ from certimdp.model.outcomes import Outcomes
 from certimdp.model.problem import Knowledge, Problem, Support
 from certimdp.model.rule import Rule
 from certimdp.model.space import Space
+from certimdp.model.strategy import Strategy
 from certimdp.results.result import Round
 from certimdp.samples.batches import Batches, Owed
 from certimdp.samples.samples import Samples
@@ -57,11 +65,19 @@ RECORDS: Schema = {
     "Batches": (Batches, "indptr pairs sizes names"),
     "Certificate": (
         Certificate,
-        "pairs loss_bound value_bounds doubt cut_off witness proof best_bounds schedule",
+        "pairs loss_bound value_bounds doubt cut_off witness proof best_bounds schedule weights "
+        "improvement",
     ),
+    "Improvement": (Improvement, "low high bounds baseline gains"),
+    "Gain": (Gain, "bounds proof witness mean"),
+    "Mixture": (Mixture, "anchor gains"),
+    "Strategy": (Strategy, "pairs weights"),
     "Witness": (Witness, "split upper lower policy_upper errors regret gates reference gains"),
     "MovingWitness": (MovingWitness, "keys directions upper lower policy_upper"),
-    "Task": (Task, "criterion epsilon delta budget start seed precision target_is_test"),
+    "Task": (
+        Task,
+        "criterion epsilon delta budget start seed precision target_is_test policy baseline",
+    ),
     "Round": (Round, "calls loss_bound forecast width"),
 }
 

@@ -11,6 +11,7 @@ from certimdp.methods.adaptive.allocation import Allocation, Plans, cheapest_pla
 from certimdp.methods.adaptive.notes import Notes
 from certimdp.methods.adaptive.planners import planners_of
 from certimdp.methods.adaptive.small_budget import for_a_good_policy
+from certimdp.methods.answer import answer
 from certimdp.methods.method import Advice, Aim, Memory, Method, Task
 from certimdp.methods.stalls import Stall, stall_of
 from certimdp.model.arrays import Floats, Ints
@@ -31,11 +32,12 @@ class Adaptive(Method):
     TAKES_SHOCKS = True
 
     def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:
-        likely = evidence_of(samples, task.criterion, task.delta, task.start).likely()
+        evidence = evidence_of(samples, task.criterion, task.delta, task.start)
+        likely = evidence.likely()
         notes = Notes.of(memory)
         # A safer policy is worth a search near the end, or if a newcomer has raised the bound.
         search = not 2 * (task.epsilon or 0) < likely.loss_bound < 2 * notes.bound
-        proof = likely.or_safer(task.epsilon) if search else likely
+        proof = answer(task, evidence, likely.or_safer(task.epsilon) if search else likely)
         if (aim := task.aim(proof.certificate)).met:
             return Advice(proof.certificate, None)
         if (stall := stall_of(task, samples, likely, aim)) and stall.calls is None:

@@ -63,6 +63,11 @@ def require_steps(problem: Problem, method: object) -> None:
 
 def require_served(task: Task, method: str, *criteria: type) -> None:
     """Refuse a task unless it is to bound a loss under one of `criteria`."""
+    if task.policy is not None or task.baseline is not None:
+        raise CertimdpError(
+            f"{method} looks for the best policy, so it takes no policy or baseline. Use "
+            "Adaptive(), the default, or Uniform(); or give its samples to certify."
+        )
     if task.precision is not None:
         unfit = "stops by the loss alone, so it cannot aim at a precision"
     elif not isinstance(task.criterion, criteria):

@@ -1,0 +1,1 @@
+"""How much better one policy is than another: docs/proofs/improvement.md."""

@@ -1,0 +1,46 @@
+"""Each named bound on a difference, and what holds of all of them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from certimdp.certificate.certificate import Gain
+from certimdp.checker.improvement.question import Gap, Question
+from certimdp.model.arrays import Floats
+from certimdp.model.criteria import FiniteHorizon
+from certimdp.model.errors import CertimdpError
+
+# Each proof's checker, and the criteria that it is a proof for.
+GAINS: dict[str, tuple[Callable[[Question, Any], Gap], tuple[type, ...]]] = {}
+
+
+@np.errstate(all="ignore")  # A pair with no sample divides by 0. A NaN fails every comparison.
+def narrowed(question: Question, bounds: Floats, gains: Sequence[Gain]) -> tuple[Floats, Floats]:
+    """`bounds` on the improvement by state, narrowed by `gains`; and one interval for all."""
+    gaps = [Gap(bounds), *(_recomputed(question, gain) for gain in gains)]
+    low = np.max([gap.bounds[:, 0] for gap in gaps], axis=0)
+    high = np.min([gap.bounds[:, 1] for gap in gaps], axis=0)
+    changed = question.policy.differs(question.baseline, question.samples.space.offsets)
+    if not changed.any():
+        low = high = np.zeros(len(changed))
+    elif not isinstance(question.criterion, FiniteHorizon):  # Lemma I1.
+        low = np.maximum(low, np.minimum(low[changed].min(), 0))
+        high = np.minimum(high, np.maximum(high[changed].max(), 0))
+    bounds, start = np.c_[low, high], question.start
+    if start is None:
+        return bounds, np.array([low.min(), high.max()])
+    means = [start[start > 0] @ bounds[start > 0], *(g.mean for g in gaps if g.mean is not None)]
+    return bounds, np.array([np.max(means, axis=0)[0], np.min(means, axis=0)[1]])
+
+
+def _recomputed(question: Question, gain: Gain) -> Gap:
+    if gain.proof not in GAINS:
+        raise CertimdpError(
+            f"This certimdp does not know the proof {gain.proof!r}, so it cannot check it. "
+            "Upgrade certimdp."
+        )
+    recompute, criteria = GAINS[gain.proof]
+    if not isinstance(question.criterion, criteria):
+        raise CertimdpError(f"The proof {gain.proof!r} says nothing of {question.criterion}.")
+    return recompute(question, gain.witness)
