@@ -67,7 +67,7 @@ class Strategy:
 
     def differs(self, other: "Strategy", offsets: Ints) -> Bools:
         """The states in which the two do not act alike at every step."""
-        differs = np.atleast_2d(self.pairs != other.pairs).any(axis=0)
+        differs = np.atleast_2d(self.pairs != other.pairs).sum(axis=0) > 0
         if self.weights is None and other.weights is None:
             return differs
         unequal = self.chances(offsets[-1]) != other.chances(offsets[-1])

@@ -95,7 +95,8 @@ class Result:
     @property
     def baseline(self) -> Policy | RandomisedPolicy | None:
         """The policy that `improvement` compares with."""
-        return self.task.baseline and self.task.baseline.policy(self.samples.space)
+        baseline = self.task.baseline
+        return baseline.policy(self.samples.space) if baseline else None
 
     @property
     def improvement(self) -> tuple[float, float] | None:
@@ -104,19 +105,19 @@ class Result:
         It is the mean under `start`, or else it covers every state. None without a baseline.
         """
         proved = self.certificate.improvement
-        return proved and (proved.low, proved.high)
+        return (proved.low, proved.high) if proved else None
 
     @property
     def improvement_bounds(self) -> ByState | None:
         """For each state, (low, high) on the improvement from there."""
         proved = self.certificate.improvement
-        return proved and ByState(self.samples.space, proved.bounds)
+        return ByState(self.samples.space, proved.bounds) if proved else None
 
     @property
     def baseline_bounds(self) -> ByState | None:
         """For each state, (low, high) on the baseline's value there."""
         proved = self.certificate.improvement
-        return proved and ByState(self.samples.space, proved.baseline.value_bounds)
+        return ByState(self.samples.space, proved.baseline.value_bounds) if proved else None
 
     @property
     def changes(self) -> list[Any]:

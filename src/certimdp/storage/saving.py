@@ -111,7 +111,8 @@ def _claims(result: Result) -> bytes:
         {"version": VERSION, "proof": result.certificate.proof, "criterion": criterion}
         | {name: getattr(result, name) for name in stated}
         | {"precision": task.precision, "budget": task.budget, "seed": task.seed, "start": start}
-        | {"policy_given": task.policy is not None, "improvement": result.improvement}
+        | ({"policy_given": True} if task.policy else {})
+        | ({"improvement": result.improvement} if task.baseline else {})
         | {"history": result.history, "details": result.details}
     )
     return f"{json.dumps(jsonable(claims), indent=1, allow_nan=False)}\n".encode()
@@ -190,7 +191,7 @@ def _task(claims: Mapping[str, Any], space: Space, certificate: Certificate) -> 
     return replace(
         Task(criterion, epsilon, delta, budget, start, seed, claims.get("precision")),
         policy=certificate.strategy(space.offsets) if claims.get("policy_given") else None,
-        baseline=proved and proved.baseline.strategy(space.offsets),
+        baseline=proved.baseline.strategy(space.offsets) if proved else None,
     )
 
 

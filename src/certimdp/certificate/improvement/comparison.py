@@ -132,7 +132,8 @@ class Comparison(Proof):
         own, other, sign = self.own.certificate, self.other.certificate, self.form.objective.sign
         apart = _outward(_oriented(own.value_bounds, sign), _oriented(other.value_bounds, -sign))
         bounds, gains = self.difference.bounds(*apart.T), self.difference.gains
-        low, high = -at_start(-bounds[:, 0], self.start), at_start(bounds[:, 1], self.start)
+        low = -float(at_start(-bounds[:, 0], self.start))
+        high = float(at_start(bounds[:, 1], self.start))
         for mean in (gain.mean for gain in gains if gain.mean is not None):
             low, high = max(low, mean[0]), min(high, mean[1])
         low, high = max(low, -own.loss_bound), min(high, other.loss_bound)
