@@ -1,6 +1,7 @@
 """Sets of states and numbers by state: from the forms that users give, to arrays."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from itertools import islice
 from numbers import Real
 from typing import Any
 
@@ -10,7 +11,9 @@ from certimdp.model.arrays import Bools, Floats, Ints
 from certimdp.model.building.checks import MAX_REWARD
 from certimdp.model.errors import CertimdpError
 from certimdp.model.naming.expressions import expression_mask, is_expression
+from certimdp.model.naming.labels import ordered, plain
 from certimdp.model.space import Space
+from certimdp.model.unlisted import MAX_STATES
 
 States = Iterable[Hashable] | Hashable | Callable[[Any], object]
 """A collection of states, one state, a label, an expression of labels, or a test of the state."""
@@ -23,6 +26,10 @@ Numbers = Mapping[Any, float] | Callable[[Any], float] | Iterable[float]
 def mask_of(given: States, space: Space, labels: Named = None) -> Bools:
     """Whether each state is in the set. A label comes before a state of the same name."""
     labels, mask = labels or {}, np.zeros(space.n_states, bool)
+    if space.unlisted and not callable(given):
+        met = map(space.states.find, names_in(given))
+        mask[[state for state in met if state is not None]] = True
+        return mask
     if isinstance(given, str):
         if given in labels or given in space.states or not is_expression(given):
             return _named(given, space, labels)
@@ -34,6 +41,26 @@ def mask_of(given: States, space: Space, labels: Named = None) -> Bools:
     else:
         mask[space.state(given)] = True
     return mask
+
+
+def names_in(given: States) -> tuple[Any, ...]:
+    """The states that a set names where none is listed. A tuple may be one state, or hold some."""
+    if isinstance(given, str | bytes) or not isinstance(given, Iterable):
+        return (plain(given),)
+    names = list(islice(ordered(given), MAX_STATES + 1))
+    if len(names) > MAX_STATES:
+        raise CertimdpError(f"A set names over {MAX_STATES:,} states. Give it as a function.")
+    if not all(isinstance(name, Hashable) for name in names):
+        raise CertimdpError("Each state must be hashable. Use tuples, not lists or arrays.")
+    whole = [given] if names and isinstance(given, tuple | frozenset) else []
+    return tuple(map(plain, names + whole))
+
+
+def resolved_set(given: States, space: Space, labels: Named = None) -> Any:
+    """A set as a tuple of states. While more may be met, a function stays one."""
+    if space.unlisted:
+        return given if callable(given) else names_in(given)
+    return states_of(mask_of(given, space, labels), space)
 
 
 def states_of(mask: Bools, space: Space) -> tuple[Any, ...]:

@@ -9,7 +9,15 @@ from typing import Self
 import numpy as np
 
 from certimdp.model.arrays import Bools, Floats
-from certimdp.model.by_state import Named, Numbers, States, mask_of, states_of, vector_of
+from certimdp.model.by_state import (
+    Named,
+    Numbers,
+    States,
+    mask_of,
+    resolved_set,
+    states_of,
+    vector_of,
+)
 from certimdp.model.errors import CertimdpError
 from certimdp.model.space import Space
 
@@ -99,7 +107,8 @@ class Total(Criterion):
         return mask_of(() if self.until is None else self.until, space, labels)
 
     def resolved(self, space: Space, labels: Named = None) -> Self:
-        return replace(self, until=states_of(self.until_mask(space, labels), space) or None)
+        until = () if self.until is None else self.until
+        return replace(self, until=resolved_set(until, space, labels) or None)
 
 
 @dataclass(frozen=True)
@@ -169,12 +178,15 @@ class Reachability(Criterion):
     def masks(self, space: Space, labels: Named = None) -> tuple[Bools, Bools]:
         """Whether each state is a target, and whether it is to be avoided. None is both."""
         target = mask_of(self.target, space, labels)
-        if not target.any():
+        if not target.any() and not (space.unlisted and self.target != ()):
             raise CertimdpError(f"The target {self.target!r} holds no state. Name at least one.")
         return target, mask_of(self.avoid, space, labels) & ~target
 
     def resolved(self, space: Space, labels: Named = None) -> Self:
-        target, avoid = (states_of(mask, space) for mask in self.masks(space, labels))
+        if space.unlisted:
+            target, avoid = (resolved_set(own, space) for own in (self.target, self.avoid))
+        else:
+            target, avoid = (states_of(mask, space) for mask in self.masks(space, labels))
         return replace(self, target=target, avoid=avoid)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any, TypedDict, Unpack
 
+from certimdp.model.building.growth import without_states
 from certimdp.model.building.knowledge import Compiler, KnownRows, Range, range_of
 from certimdp.model.durations import duration_range_of
 from certimdp.model.errors import CertimdpError
@@ -41,20 +42,35 @@ class Declarations(TypedDict, total=False):
 
 def problem_of(
     *,
-    states: Iterable[Hashable],
+    states: Iterable[Hashable] | None = None,
     actions: Actions,
     reward_range: tuple[float, float] | None = None,
     episodic: bool = False,
+    fallback: Any = None,
+    max_states: int | None = None,
     **given: Unpack[Declarations],
 ) -> Problem:
     """A problem from its labels. The arguments are those of `Simulator`."""
-    return declare(Space.of(states, actions), reward_range, episodic, **given)
+    if states is None:
+        bare = _bare(Space.of([None], [None]), reward_range, episodic, given)
+        problem = without_states(bare, actions, given)
+    else:
+        problem = declare(Space.of(states, actions), reward_range, episodic, **given)
+    return problem.choosing(fallback, max_states)
 
 
 def declare(
     space: Space, reward_range: object, episodic: bool = False, **given: Unpack[Declarations]
 ) -> Problem:
     """The problem on `space`, with the declarations compiled into arrays."""
+    bare = _bare(space, reward_range, episodic, given)
+    if all(v is None or (k == "deterministic" and v is False) for k, v in given.items()):
+        return bare
+    return replace(bare, knowledge=Compiler(bare, given).knowledge())
+
+
+def _bare(space: Space, reward_range: object, episodic: bool, given: Declarations) -> Problem:
+    """The problem with its ranges alone. The range of durations is taken out of `given`."""
     if unknown := given.keys() - Declarations.__annotations__:
         names = ", ".join(Declarations.__annotations__)
         raise CertimdpError(f"There is no option {min(unknown)!r}. You can declare {names}.")
@@ -64,9 +80,6 @@ def declare(
     if reward_range is None and given.get("rewards") is not None:
         raise CertimdpError("Declared rewards need a reward_range that holds them all. Give it.")
     limits = (0.0, 0.0) if reward_range is None else range_of(reward_range, "reward_range")
-    bare = Problem(
+    return Problem(
         space, limits, bool(episodic), rewarded=reward_range is not None, duration_range=timed
     )
-    if all(v is None or (k == "deterministic" and v is False) for k, v in given.items()):
-        return bare
-    return replace(bare, knowledge=Compiler(bare, given).knowledge())

@@ -69,15 +69,15 @@ def declaring(space: Space, pair: int) -> Iterator[None]:
 
 def _by_pair(space: Space, name: str, given: Any) -> Floats:
     if not callable(given):
-        return np.full(space.n_pairs, _number(name, given))
+        return np.full(space.n_pairs, limit_of(name, given))
     values = np.empty(space.n_pairs)
     for pair in range(space.n_pairs):
         with declaring(space, pair):
-            values[pair] = _number(name, given(*space.labels(pair)))
+            values[pair] = limit_of(name, given(*space.labels(pair)))
     return values
 
 
-def _number(name: str, value: Any) -> float:
+def limit_of(name: str, value: Any) -> float:
     flag = isinstance(value, bool | np.bool_)
     if value is None or (flag and name == "deterministic"):
         return float(value or 0)

@@ -1,10 +1,11 @@
 """Everything that a certificate takes on the user's word."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from certimdp.model.arrays import Floats, Ints
+from certimdp.model.errors import CertimdpError
 from certimdp.model.limits import Limits
 from certimdp.model.outcomes import Outcomes
 from certimdp.model.rule import Rule
@@ -68,6 +69,18 @@ class Problem:
     labels: Mapping[str, Ints] = field(default_factory=dict)
     duration_range: tuple[float, float] | None = None
     rewarded: bool = True
+
+    def choosing(self, fallback: Any = None, max_states: int | None = None) -> Self:
+        """With whichever of these is given. Both concern states that are not listed."""
+        if fallback is None and max_states is None:
+            return self
+        if (unlisted := self.space.unlisted) is None:
+            raise CertimdpError(
+                "fallback and max_states are for states that are not listed. Leave them out, or "
+                "leave out states."
+            )
+        unlisted = unlisted.choosing(fallback, max_states)
+        return replace(self, space=replace(self.space, unlisted=unlisted))
 
     @property
     def limits(self) -> Limits | None:

@@ -9,7 +9,8 @@ import numpy as np
 
 from certimdp.model.arrays import Bools, Ints, rows_of
 from certimdp.model.errors import CertimdpError
-from certimdp.model.naming.labels import Labels
+from certimdp.model.naming.labels import Labels, ordered
+from certimdp.model.unlisted import Unlisted
 
 Actions = Iterable[Hashable] | Callable[[Any], Iterable[Hashable]]
 
@@ -20,15 +21,18 @@ class Space:
 
     Wherever a successor is stored, the number `end` stands for termination. On their way into the
     samples, terminations that say where they landed have the higher numbers of `landed`.
+
+    If the states are `unlisted`, these are the ones met so far, and there may be any number more.
     """
 
     states: Labels
     actions: Labels
     offsets: Ints
     action_ids: Ints
+    unlisted: Unlisted | None = None
 
     def __post_init__(self) -> None:
-        if not self.states:
+        if not self.states and self.unlisted is None:
             raise CertimdpError("There are no states. List at least one.")
         idle = np.flatnonzero(self.offsets[1:] == self.offsets[:-1])
         if len(idle):
@@ -92,6 +96,8 @@ class Space:
     def state(self, label: object) -> int:
         """The number of a state."""
         found = self.states.find(label)
+        if found is None and self.unlisted:
+            raise CertimdpError(f"The state {label!r} was never met.")
         if found is None:
             raise CertimdpError(f"{label!r} is not a state. The states are {self.states}.")
         return found
@@ -128,13 +134,3 @@ class Space:
             return False
         theirs = [other.actions.positions.get(action, -1) for action in self.actions]
         return np.array_equal(np.array(theirs)[self.action_ids], other.action_ids)
-
-
-def ordered(labels: Any) -> Any:
-    """A set's order changes from one process to the next, and the random streams would follow."""
-    if not isinstance(labels, set | frozenset):
-        return labels
-    try:
-        return sorted(labels)
-    except TypeError:
-        return sorted(labels, key=repr)

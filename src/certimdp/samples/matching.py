@@ -38,6 +38,13 @@ def renumbered(
     return cells, landings, owed
 
 
+def moved_up(old: Space, new: Space, cells: Tally) -> Tally:
+    """`cells`, once states were added after those of `old`. Only terminations change number."""
+    successors, added = cells.successors, new.end - old.end
+    moves = (successors >= old.end).astype(np.int64) + (successors >= old.nowhere)
+    return replace(cells, successors=successors + added * moves)
+
+
 def check_pooled(old: Problem, new: Problem, cells: Tally) -> None:
     """Pooled cells hide their extreme rewards, but a spread too wide for the range still shows."""
     moments = {"reward": (cells.rewards, cells.scatter)}

@@ -1,5 +1,6 @@
 """What has been seen of a problem."""
 
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -7,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from certimdp.model.arrays import Ints, exact_sum, indptr_of, row_sums
+from certimdp.model.building.growth import meeting
 from certimdp.model.contradictions import checked_rewards
 from certimdp.model.durations import checked_durations
 from certimdp.model.errors import CertimdpError
@@ -18,7 +20,7 @@ from certimdp.samples.draws import content_name, draws_in, frequencies, rematche
 from certimdp.samples.drift import refuse_drift
 from certimdp.samples.empirical import empirical_model
 from certimdp.samples.excess import refuse_excess
-from certimdp.samples.matching import check_pooled, content_hash, renumbered
+from certimdp.samples.matching import check_pooled, content_hash, moved_up, renumbered
 from certimdp.samples.spans import Spans, joined
 from certimdp.samples.tally import Tally
 
@@ -98,6 +100,19 @@ class Samples:
             cells = replace(cells, successors=np.minimum(cells.successors, end))
         return replace(self, tally=Tally.merge([cells]), landings=landings, strays=strays)
 
+    def meeting(self, labels: Iterable[Hashable]) -> Self:
+        """With the new states among `labels` after the others, if the states are not listed."""
+        return self.within(meeting(self.problem, labels))
+
+    def within(self, problem: Problem) -> Self:
+        """The same samples, of a problem whose states begin with theirs."""
+        if problem is self.problem:
+            return self
+        tally, landings = (
+            moved_up(self.space, problem.space, x) for x in (self.tally, self.landings)
+        )
+        return replace(self, problem=problem, tally=tally, landings=landings)
+
     def merge(self, other: "Samples") -> Self:
         """These samples and an independent set from the same problem. Also written `a + b`."""
         if shared := self.sources & other.sources:
@@ -119,6 +134,8 @@ class Samples:
             )
         for samples in self, other:
             samples.require_extendable(self.problem.episodic or other.problem.episodic)
+        if (grown := self.meeting(other.space.states)) is not self:
+            return grown.merge(other)
         spans = joined(self.spans, other.spans)
         notes = tuple(dict.fromkeys(self.problem.notes + other.problem.notes))
         other = other.under(self.problem)

@@ -34,7 +34,7 @@ def _nothing(*_: object) -> None:
     return None
 
 
-def _needs_next_state(function: Callable[..., Any]) -> bool:
+def needs_next_state(function: Callable[..., Any]) -> bool:
     try:
         signature(function).bind(None, None)
     except TypeError:
@@ -63,7 +63,7 @@ class Compiler:
         self.successors = functions.get("successors", _nothing)
         self.rewards = functions.get("rewards", _nothing)
         self.known = functions.get("known", _nothing)
-        self.by_successor = _needs_next_state(self.rewards)
+        self.by_successor = needs_next_state(self.rewards)
         self.everywhere = range(self.space.n_states + problem.episodic)
         if self.by_successor and self.successors is _nothing:
             _limit(self.space.n_pairs * len(self.everywhere))

@@ -19,6 +19,16 @@ def plain(label: Any) -> Any:
     return tuple(map(plain, label)) if type(label) is tuple else label
 
 
+def ordered(labels: Any) -> Any:
+    """A set's order changes from one process to the next, and the random streams would follow."""
+    if not isinstance(labels, set | frozenset):
+        return labels
+    try:
+        return sorted(labels)
+    except TypeError:
+        return sorted(labels, key=repr)
+
+
 class Labels(Sequence[Any]):
     """Distinct hashable labels, numbered from 0 in the order given. A `range` stays a range."""
 
@@ -47,6 +57,13 @@ class Labels(Sequence[Any]):
             raise CertimdpError(
                 f"Each {self.kind} must be hashable ({error}). Use tuples, not lists or arrays."
             ) from None
+
+    def followed_by(self, new: Sequence[Any]) -> "Labels":
+        """These labels and then the `new` ones, which are plain and distinct."""
+        both = Labels((), self.kind)
+        both.items = [*self.items, *new]
+        both.positions = self.positions | {label: i for i, label in enumerate(new, len(self))}
+        return both
 
     def find(self, label: object) -> int | None:
         """The number of `label`, or None if it is not listed."""

@@ -12,10 +12,10 @@ import numpy as np
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.errors import CertimdpError
 from certimdp.model.mdp import MDP, SUM_TOLERANCE
-from certimdp.model.naming.labels import Labels
+from certimdp.model.naming.labels import Labels, ordered
 from certimdp.model.problem import Problem
 from certimdp.model.rule import Rule, as_label
-from certimdp.model.space import Actions, ordered
+from certimdp.model.space import Actions
 from certimdp.samples.dates import DAY, refuse_shared_times, seconds_of
 from certimdp.samples.history import parts_of, samples_of
 from certimdp.samples.samples import Samples

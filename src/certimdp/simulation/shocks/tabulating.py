@@ -10,8 +10,8 @@ import numpy as np
 
 from certimdp.model.arrays import Bools, Floats, Ints, entries_of
 from certimdp.model.errors import CertimdpError
-from certimdp.model.naming.labels import Labels
-from certimdp.model.space import Actions, Space, ordered
+from certimdp.model.naming.labels import Labels, ordered
+from certimdp.model.space import Actions, Space
 from certimdp.simulation.checks.seeding import generators_made
 from certimdp.simulation.failures import in_words
 from certimdp.simulation.shocks.purity import NO_RANDOMNESS, REPEATED, without_generators
