@@ -50,7 +50,7 @@ def without_states(bare: Problem, actions: Any, given: Mapping[str, Any]) -> Pro
         for name, words in _STATEMENTS.items()
         if name in given
     )
-    limits = Limits(none + 0.0, none, none > 0) if given.keys() - {"rewards"} else None
+    limits = Limits(np.zeros(0), none, none > 0) if given.keys() - {"rewards"} else None
     knowledge = _knowledge(none + 0.0, none + 0.0, statements, limits) if given else None
     return replace(bare, space=space, knowledge=knowledge)
 
@@ -152,7 +152,8 @@ def _is_plain(label: Any) -> bool:
     """Whether a folder gives `label` back as it is. One that cannot name a state is refused."""
     if isinstance(label, tuple | frozenset):
         return all([type(label) in (tuple, frozenset), *map(_is_plain, label)])
-    by_identity = type(label).__eq__ is object.__eq__ and not isinstance(label, Enum | type | None)
+    equals: object = type(label).__eq__
+    by_identity = equals is object.__eq__ and not isinstance(label, Enum | type | None)
     if by_identity or label != label:
         raise CertimdpError(
             f"A state holds {label!r:.200}, which is not equal to a copy of itself, so the state "
