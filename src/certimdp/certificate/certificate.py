@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from certimdp.certificate.start import Resets, Start
 from certimdp.model.arrays import Bools, Floats, Ints
 from certimdp.model.strategy import Strategy
 
@@ -115,8 +118,20 @@ class Certificate:
         return self.pairs if self.schedule is None else offsets[:-1] + self.schedule
 
 
-def at_start(by_state: Floats, start: Floats | None) -> Floats:
-    """The mean under `start`, or else the largest. An infinity counts only where it has weight."""
+def at_start(by_state: Floats, start: Start) -> Floats:
+    """The most that the mean of a loss or a gain can be under `start`; with none, the largest.
+
+    An infinity counts only where it has weight.
+    """
     if start is None:
         return by_state.max(axis=0)
+    if isinstance(start, Resets):
+        return np.array(start.most(by_state))
     return start[start > 0] @ by_state[: len(start)][start > 0]
+
+
+def between(values: Floats, start: Start) -> tuple[float, float]:
+    """From a row of (low, high) on each state's value, the interval on their mean under `start`."""
+    if isinstance(start, Resets):
+        return 0.0 - start.most(-values[:, 0], -1), start.most(values[:, 1], 1)
+    return 0.0 - float(at_start(-values[:, 0], start)), float(at_start(values[:, 1], start))

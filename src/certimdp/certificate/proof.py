@@ -7,6 +7,7 @@ import numpy as np
 
 from certimdp.certificate.certificate import Certificate, at_start
 from certimdp.certificate.form import Form
+from certimdp.certificate.start import Start
 from certimdp.model.arrays import Floats, Ints
 
 MARGIN = 1 + 1e-6  # So that a checker with other rounding errors still agrees.
@@ -80,10 +81,10 @@ class Evidence(ABC):
         """The proof for the policy that plays `pairs` in the user's states."""
 
 
-def stated_loss(form: Form, by_state: Floats, start: Floats | None) -> float:
+def stated_loss(form: Form, by_state: Floats, start: Start) -> float:
     """Standard bounds on the loss in each state as one bound in the user's units."""
     by_state = np.clip(by_state[: form.n_listed], 0, form.objective.span)
-    return float(at_start(by_state, start)) * form.objective.width * MARGIN
+    return float(at_start(by_state * form.objective.width, start)) * MARGIN
 
 
 def stated_intervals(form: Form, low: Floats, high: Floats) -> Floats:

@@ -15,6 +15,7 @@ from certimdp.certificate.form import Form
 from certimdp.certificate.policies import likely_policy, plug_in, safest_policy
 from certimdp.certificate.proof import Evidence, Obstacle, Proof, stated_intervals, stated_loss
 from certimdp.certificate.sets.confidence import Confidence
+from certimdp.certificate.start import Start
 from certimdp.model.arrays import Bools, Floats, Ints
 from certimdp.planning.iteration.relative import Relative
 
@@ -39,10 +40,10 @@ class StationaryEvidence(Evidence):
 
     confidence: Confidence
     best: Relative
-    start: Floats | None
+    start: Start
 
     @classmethod
-    def of(cls, form: Form, delta: float, start: Floats | None) -> Self:
+    def of(cls, form: Form, delta: float, start: Start) -> Self:
         best = plug_in(form)
         return cls(Confidence.of(form, delta, best.values), best, start)
 

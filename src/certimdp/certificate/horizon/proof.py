@@ -22,6 +22,7 @@ from certimdp.certificate.horizon.schedules import (
 from certimdp.certificate.objectives.horizon import HorizonReward
 from certimdp.certificate.proof import Evidence, Proof, stated_intervals, stated_loss
 from certimdp.certificate.sets.confidence import POLICIES, Confidence
+from certimdp.certificate.start import Start
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.criteria import FiniteHorizon
 from certimdp.samples.samples import Samples
@@ -38,10 +39,10 @@ class HorizonEvidence(Evidence):
     confidence: Confidence
     plays: Ints
     values: Floats
-    start: Floats | None
+    start: Start
 
     @classmethod
-    def of(cls, form: Form, delta: float, start: Floats | None) -> Self:
+    def of(cls, form: Form, delta: float, start: Start) -> Self:
         """No budget is shared between a policy's pairs, so the other events divide its share."""
         plays, values = best_schedule(form, expected(form))
         ahead = values if len(plays) > 1 else horizon_of(form).terminal

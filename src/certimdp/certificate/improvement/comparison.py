@@ -11,6 +11,7 @@ from certimdp.certificate.improvement.contrast import Contrast
 from certimdp.certificate.improvement.routes import contrasts_of, safe_changes
 from certimdp.certificate.objectives.horizon import HorizonReward
 from certimdp.certificate.proof import MARGIN, Evidence, Proof
+from certimdp.certificate.start import Start
 from certimdp.model.arrays import Floats
 from certimdp.model.strategy import Strategy
 
@@ -45,7 +46,7 @@ class Difference:
         return np.c_[low, high] + 0.0
 
 
-def proof_about(evidence: Evidence, policy: Strategy, start: Floats | None) -> Proof:
+def proof_about(evidence: Evidence, policy: Strategy, start: Start) -> Proof:
     """The proof for any policy."""
     anchor = evidence.about(policy.pairs)
     if policy.weights is None:
@@ -61,7 +62,7 @@ class MixedProof(Proof):
 
     anchor: Proof
     difference: Difference
-    start: Floats | None
+    start: Start
 
     @property
     def form(self) -> Form:
@@ -107,7 +108,7 @@ class Comparison(Proof):
     evidence: Evidence
     own: Proof
     other: Proof
-    start: Floats | None
+    start: Start
 
     @property
     def form(self) -> Form:

@@ -16,6 +16,7 @@ from certimdp.certificate.rate.forms import RateForm
 from certimdp.certificate.rate.noise import TimedDeviations
 from certimdp.certificate.sets.balls import Balls
 from certimdp.certificate.sets.confidence import Confidence
+from certimdp.certificate.start import Start
 from certimdp.certificate.stationary import (
     CUT_OFF_CALLS,
     CUT_OFF_EACH,
@@ -48,7 +49,7 @@ class RateEvidence(StationaryEvidence):
     clock: Form
 
     @classmethod
-    def of(cls, form: Form, delta: float, start: Floats | None) -> Self:
+    def of(cls, form: Form, delta: float, start: Start) -> Self:
         assert isinstance(form, RateForm)
         best = plug_in(form)
         sets = Confidence.of(form, delta, best.values)

@@ -15,6 +15,7 @@ from certimdp.certificate.form import Form
 from certimdp.certificate.policies import plug_in
 from certimdp.certificate.proof import Obstacle
 from certimdp.certificate.sets.confidence import Confidence
+from certimdp.certificate.start import Start
 from certimdp.certificate.stationary import StationaryEvidence, StationaryProof
 from certimdp.certificate.total.gates import gates_of, within_gates
 from certimdp.certificate.total.obstacles import at_the_limit, cancelling, looping, obstacle_of
@@ -30,7 +31,7 @@ class TotalEvidence(StationaryEvidence):
     """Every pair has its true ball alone."""
 
     @classmethod
-    def of(cls, form: Form, delta: float, start: Floats | None) -> Self:
+    def of(cls, form: Form, delta: float, start: Start) -> Self:
         best = plug_in(form)
         return cls(Confidence.of(form, delta, best.values, upper_balls=False), best, start)
 

@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from certimdp.certificate.proof import Proof
+from certimdp.certificate.start import Start, weights_of
 from certimdp.methods.adaptive.allocation import Allocation
 from certimdp.model.arrays import Floats, Ints, row_argmax, rows_of
 
@@ -72,9 +73,9 @@ def softly_best(scores: Floats, noise: Floats, offsets: Ints) -> Floats:
     return shares / np.add.reduceat(shares, offsets[:-1])[owners]
 
 
-def where_widest(widths: Floats, start: Floats | None) -> Floats:
+def where_widest(widths: Floats, start: Start) -> Floats:
     """`start` on all the states, or without one, weights on the states of nearly the most width."""
-    if start is not None:
+    if (start := weights_of(start)) is not None:
         return np.pad(start, (0, len(widths) - len(start)))
     weights = (widths.clip(0) / (widths.max() + 1e-300)) ** 20 + 1e-300
     return weights / weights.sum()

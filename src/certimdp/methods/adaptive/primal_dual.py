@@ -9,6 +9,7 @@ A few primal-dual Newton steps each round, from last round's plan, track that op
 import numpy as np
 
 from certimdp.certificate.form import Form
+from certimdp.certificate.start import weights_of
 from certimdp.methods.adaptive.allocation import MAX_CALLS, Allocation
 from certimdp.methods.adaptive.newton import Slacks, discounted_moves
 from certimdp.methods.adaptive.projected.ongoing import Projected
@@ -24,7 +25,8 @@ def improve(projected: Projected, plan: Allocation | None, loss: float, steps: i
     form, spent = evidence.form, np.maximum(evidence.form.calls, 1.0)
     plan = plan or _first(form)
     # What a unit of d = rise + fall in each state takes from the loss allowed per step.
-    start = form.by_state(np.zeros(0) if evidence.start is None else evidence.start)
+    weights = weights_of(evidence.start)
+    start = form.by_state(np.zeros(0) if weights is None else weights)
     start *= 1 - form.gamma
     moves = discounted_moves(form)
 

@@ -9,6 +9,7 @@ from functools import singledispatch
 import numpy as np
 
 from certimdp.certificate.proof import Proof
+from certimdp.certificate.start import weights_of
 from certimdp.certificate.stationary import StationaryProof
 from certimdp.certificate.total.proof import TotalProof
 from certimdp.model.arrays import Floats
@@ -59,7 +60,7 @@ def _stationary(proof: StationaryProof, total: float, planned: Floats) -> Floats
 
 
 def _visits(proof: StationaryProof) -> Floats:
-    form, start = proof.form, proof.evidence.start
+    form, start = proof.form, weights_of(proof.evidence.start)
     even, own = np.full(form.n_states, 1 / form.n_states), form.seen.select(proof.policy.pairs)
     chain = own.matrix(own.centre, np.arange(form.n_states), form.n_states)
     return visits(chain, even if start is None else form.by_state(start), form.gamma) + EVEN * even
