@@ -14,10 +14,11 @@ from certimdp.certificate.proof import Evidence
 from certimdp.certificate.rate.forms import rate_form
 from certimdp.certificate.rate.proof import RateEvidence
 from certimdp.certificate.shocks.routes import shock_evidence
+from certimdp.certificate.start import Start, delta_left, weights_of
 from certimdp.certificate.stationary import StationaryEvidence
 from certimdp.certificate.total.forms import reachability_form, total_form
 from certimdp.certificate.total.proof import TotalEvidence
-from certimdp.model.arrays import Floats, Ints
+from certimdp.model.arrays import Ints
 from certimdp.model.criteria import (
     Average,
     Criterion,
@@ -37,7 +38,7 @@ class Route(NamedTuple):
     """From samples and a criterion to their standard form, and from that to the evidence."""
 
     form: Callable[[Samples, Any], Form]
-    evidence: Callable[[Form, float, Floats | None], Evidence]
+    evidence: Callable[[Form, float, Start], Evidence]
 
 
 ROUTES: dict[type[Criterion], Route] = {
@@ -60,13 +61,12 @@ def form_of(samples: Samples, criterion: Criterion) -> Form:
     return _route(samples, criterion).form(samples, criterion)
 
 
-def evidence_of(
-    samples: Samples, criterion: Criterion, delta: float, start: Floats | None
-) -> Evidence:
+def evidence_of(samples: Samples, criterion: Criterion, delta: float, start: Start) -> Evidence:
     """What the samples say under `criterion`, except with probability `delta`."""
     if samples.problem.rule is not None:
-        return shock_evidence(samples, criterion, delta, start)
-    samples, delta, closes_at = Closed.of(samples, delta)
+        return shock_evidence(samples, criterion, delta, weights_of(start))
+    samples.require_unrefuted()
+    samples, delta, closes_at = Closed.of(samples, delta_left(delta, start))
     form = form_of(samples, criterion).closing_at(closes_at)
     return _route(samples, criterion).evidence(form, delta, start)
 
@@ -76,7 +76,7 @@ def prove(
     criterion: Criterion,
     delta: float,
     *,
-    start: Floats | None = None,
+    start: Start = None,
     pairs: Ints | None = None,
 ) -> Certificate:
     """The certificate of the policy `pairs`, or of the best policy found."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from certimdp.certificate.certificate import Certificate
 from certimdp.checker.form import Form
+from certimdp.checker.start import Start, most
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.errors import CertimdpError
 
@@ -34,7 +35,7 @@ class Bounds(NamedTuple):
     def of(
         cls,
         form: Standard,
-        start: Floats | None,
+        start: Start,
         limits: tuple[Floats, Floats, Floats],
         regrets: list[Floats],
         span: float,
@@ -46,13 +47,12 @@ class Bounds(NamedTuple):
         """
         low, high, best = (limit[: form.n_listed] for limit in limits)
         regrets = [regret[: form.n_listed].clip(0, span) for regret in regrets]
-        losses = np.array([(best - low).clip(0, span), *regrets])
-        loss = losses.max(axis=1) if start is None else losses[:, start > 0] @ start[start > 0]
+        loss = np.min([most(x * form.width, start) for x in ((best - low).clip(0, span), *regrets)])
         high = np.minimum(high, best)
         best = np.min([best, *(high + regret for regret in regrets)], axis=0)
         ends = form.sign * (np.c_[low, high, best] * form.width + form.origin * horizon)
         order = slice(None, None, int(form.sign))
-        return cls(float(loss.min() * form.width), ends[:, :2][:, order], ends[:, ::2][:, order])
+        return cls(float(loss), ends[:, :2][:, order], ends[:, ::2][:, order])
 
 
 def own_pairs(form: Standard, pairs: Ints) -> Ints:

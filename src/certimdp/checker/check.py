@@ -9,13 +9,15 @@ from collections.abc import Callable
 
 import numpy as np
 
-from certimdp.certificate.certificate import Certificate, Improvement, Mixture
+from certimdp.certificate.certificate import Certificate, Improvement, Mixture, between
+from certimdp.certificate.start import Resets
 from certimdp.checker import classes, horizon, ongoing, rate, shock_totals, shocks, total
 from certimdp.checker.bounds import Bounds
 from certimdp.checker.closing import close
 from certimdp.checker.improvement import mixed
 from certimdp.checker.improvement.gains import narrowed
 from certimdp.checker.improvement.question import Question
+from certimdp.checker.start import SHARE, ResetBall, Start
 from certimdp.model.arrays import Bools, Floats
 from certimdp.model.criteria import (
     Average,
@@ -48,11 +50,16 @@ def check(
     samples: Samples,
     criterion: Criterion,
     delta: float,
-    start: Floats | None,
+    given: Floats | Resets | None,
     certificate: Certificate,
 ) -> None:
     """Raise CertimdpError unless the counts support the loss bound and every interval."""
-    if start is not None and not (start.min() >= 0 and abs(start.sum() - 1) < 1e-9):
+    samples.require_unrefuted()
+    start: Start
+    if isinstance(given, Resets):
+        start, delta = ResetBall.of(samples, delta, None), delta * (1 - SHARE)
+        _check_at_resets(certificate, given, start)
+    elif (start := given) is not None and not (start.min() >= 0 and abs(start.sum() - 1) < 1e-9):
         raise CertimdpError("The start probabilities are no distribution.")
     samples, delta = close(samples, delta)
     own = _checked(samples, criterion, delta, start, certificate)
@@ -62,6 +69,19 @@ def check(
         _check_improvement(
             Question(samples, criterion, delta, start, *policies), own, other, stated
         )
+
+
+def _check_at_resets(certificate: Certificate, resets: Resets, ball: ResetBall) -> None:
+    """A result derives its intervals at the start from those by state, which are checked later."""
+    for rows in certificate.value_bounds, certificate.best_bounds:
+        if rows is not None:
+            stated = between(rows, resets)
+            found = [-ball.most(-rows[:, 0], -1), ball.most(rows[:, 1], 1)]
+            if not _covered(np.array([stated]), np.array([found])).all():
+                raise CertimdpError(
+                    f"An interval at the start is stated as {list(stated)}, but the counts and the "
+                    f"witness support only {found}."
+                )
 
 
 def _check_improvement(question: Question, own: Bounds, other: Bounds, stated: Improvement) -> None:
@@ -81,7 +101,7 @@ def _recomputed(
     samples: Samples,
     criterion: Criterion,
     delta: float,
-    start: Floats | None,
+    start: Start,
     certificate: Certificate,
 ) -> Bounds:
     if certificate.weights is not None:
@@ -112,7 +132,7 @@ def _checked(
     samples: Samples,
     criterion: Criterion,
     delta: float,
-    start: Floats | None,
+    start: Start,
     certificate: Certificate,
 ) -> Bounds:
     """What is proved of one policy, provided that it covers what the certificate states."""

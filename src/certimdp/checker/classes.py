@@ -9,6 +9,7 @@ from certimdp.certificate.certificate import Certificate
 from certimdp.checker.balls import ANYWHERE, Balls
 from certimdp.checker.bounds import Bounds, own_pairs, require, require_vectors
 from certimdp.checker.form import Form
+from certimdp.checker.start import Start
 from certimdp.model.arrays import Bools, Floats, Ints
 from certimdp.model.criteria import Average
 from certimdp.model.errors import CertimdpError
@@ -20,7 +21,7 @@ def recompute(
     samples: Samples,
     criterion: Average,
     delta: float,
-    start: Floats | None,
+    start: Start,
     certificate: Certificate,
 ) -> Bounds:
     """What the witness proves."""

@@ -9,6 +9,7 @@ from certimdp.checker.advantage import Response
 from certimdp.checker.balls import Balls
 from certimdp.checker.bounds import Bounds, own_pairs, require_vectors
 from certimdp.checker.form import Form
+from certimdp.checker.start import Start
 from certimdp.model.arrays import Bools, Floats
 from certimdp.model.criteria import Average, Discounted
 from certimdp.samples.samples import Samples
@@ -19,7 +20,7 @@ def recompute(
     samples: Samples,
     criterion: Discounted | Average,
     delta: float,
-    start: Floats | None,
+    start: Start,
     certificate: Certificate,
 ) -> Bounds:
     """What the witness proves."""

@@ -10,6 +10,7 @@ from certimdp.checker.advantage import Clock, Response
 from certimdp.checker.balls import Balls
 from certimdp.checker.bounds import Bounds, own_pairs, require, require_vectors
 from certimdp.checker.form import Form
+from certimdp.checker.start import Start
 from certimdp.model.arrays import Bools, Floats
 from certimdp.model.criteria import Average
 from certimdp.model.errors import CertimdpError
@@ -21,7 +22,7 @@ def recompute(
     samples: Samples,
     criterion: Average,
     delta: float,
-    start: Floats | None,
+    start: Start,
     certificate: Certificate,
 ) -> Bounds:
     """What the witness proves."""

@@ -12,6 +12,7 @@ from certimdp.checker.balls import ANYWHERE, Balls
 from certimdp.checker.bounds import Bounds, own_pairs, require, require_vectors
 from certimdp.checker.form import Form
 from certimdp.checker.landings import with_arrivals
+from certimdp.checker.start import Start
 from certimdp.model.arrays import Bools, Floats, Ints
 from certimdp.model.criteria import Reachability, Total
 from certimdp.model.errors import CertimdpError
@@ -26,7 +27,7 @@ def recompute(
     samples: Samples,
     criterion: Total | Reachability,
     delta: float,
-    start: Floats | None,
+    start: Start,
     certificate: Certificate,
 ) -> Bounds:
     """What the witness proves."""

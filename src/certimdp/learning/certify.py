@@ -55,6 +55,7 @@ def certify(
         baseline=baseline,
         **targets,
     )
+    task = task.given(samples)
     task.require_landings(samples)
     evidence = evidence_of(samples, task.criterion, delta, task.start)
     proof = answer(task, evidence)

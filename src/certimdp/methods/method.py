@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from certimdp.certificate.certificate import Certificate, at_start
-from certimdp.model.arrays import Floats, Ints
+from certimdp.certificate.certificate import Certificate, at_start, between
+from certimdp.certificate.start import Resets, Start
+from certimdp.model.arrays import Ints
 from certimdp.model.criteria import (
     Average,
     Criterion,
@@ -58,7 +59,7 @@ class Task:
     epsilon: float | None = None
     delta: float = 0.05
     budget: int | None = None
-    start: Floats | None = None
+    start: Start = None
     seed: int = 0
     precision: float | None = None
     target_is_test: bool = False  # The target was a function, which only listed states were put to.
@@ -98,6 +99,12 @@ class Task:
             baseline=_strategy("baseline", baseline, problem.space, resolved),
         )
 
+    def given(self, samples: Samples) -> Self:
+        """With no start of its own, an environment's task starts where its resets lead."""
+        if not samples.problem.travels or isinstance(self.start, np.ndarray):
+            return self
+        return replace(self, start=Resets(samples.starts, self.delta))
+
     def require_landings(self, samples: Samples) -> None:
         """Refuse to count as a miss a last state that the target's function was never asked of."""
         if self.target_is_test and samples.strays:
@@ -117,8 +124,11 @@ class Task:
         if (improvement := certificate.improvement) is not None:
             if self.policy is None and not improvement.bounds.any():
                 return certificate.loss_bound
-            widest = float(np.diff(improvement.bounds).max())
+            widest = float(np.diff(improvement.bounds).max()) if self.start is None else inf
             return min(improvement.high - improvement.low, widest)
+        if bounds is not None and isinstance(self.start, Resets):
+            low, high = between(bounds, self.start)
+            return high - low
         return inf if bounds is None else float(at_start(np.diff(bounds)[:, 0], self.start))
 
     def aim(self, certificate: Certificate) -> Aim:

@@ -55,6 +55,7 @@ class Problem:
     not be maximised. `labels` has the numbers of the states in each set that a criterion may name.
     Unless it is `rewarded`, no reward was given, and 0 stands in for each.
     With a `duration_range`, every outcome also says how long it took.
+    If it `travels`, its outcomes come from an environment that only resets and steps.
     With a `rule`, only the distribution of a shock is unknown, and a sample is a draw of it.
     """
 
@@ -69,6 +70,7 @@ class Problem:
     labels: Mapping[str, Ints] = field(default_factory=dict)
     duration_range: tuple[float, float] | None = None
     rewarded: bool = True
+    travels: bool = False
 
     def choosing(self, fallback: Any = None, max_states: int | None = None) -> Self:
         """With whichever of these is given. Both concern states that are not listed."""

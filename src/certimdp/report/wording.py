@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from certimdp.certificate.certificate import at_start
+from certimdp.certificate.certificate import between
+from certimdp.certificate.start import Resets
 from certimdp.model.policy import ByState, Schedule
 from certimdp.report import numbers, shocks
 from certimdp.report.criteria import Setting, Words, words_of
@@ -95,10 +96,10 @@ def worth(result: "Result") -> str:
         same = f"With probability at least {confidence(result.delta)}"
     width = result.task.width(result.certificate)
     if start is not None:
-        mine = interval(own, *at_start(result.certificate.value_bounds, start))
+        mine = interval(own, *between(result.certificate.value_bounds, start))
         if best is None:
             return f"{same}, this policy's {own.noun} at the start is {mine}."
-        low, high = at_start(best, start)
+        low, high = between(best, start)
         theirs = interval(own, low, high, result.precision)
         sentence = f"{same}, {name} at the start is {theirs}, and this policy's is {mine}."
     elif result.precision is None:
@@ -114,6 +115,8 @@ def worth(result: "Result") -> str:
 
 
 def _origin(result: "Result") -> str:
+    if isinstance(result.task.start, Resets):
+        return "on average from a reset"
     if (start := result.start) is None:
         return "from any state"
     if len(start) == 1:

@@ -11,7 +11,8 @@ import numpy as np
 
 from certimdp import _seam
 from certimdp._files import replacing
-from certimdp.certificate.certificate import Certificate, at_start
+from certimdp.certificate.certificate import Certificate, between
+from certimdp.certificate.start import weights_of
 from certimdp.methods.method import Details, Task
 from certimdp.model.criteria import Criterion
 from certimdp.model.policy import ByState, Policy, RandomisedPolicy, Schedule
@@ -145,11 +146,18 @@ class Result:
 
     @property
     def start_bounds(self) -> tuple[float, float] | None:
-        """(low, high) on this policy's value under `start`. None without a start."""
-        if self.task.start is None:
-            return None
-        low, high = at_start(self.certificate.value_bounds, self.task.start).tolist()
-        return low, high
+        """(low, high) on this policy's value under `start`, or after an environment's reset.
+
+        None if there is neither.
+        """
+        start = self.task.start
+        return None if start is None else between(self.certificate.value_bounds, start)
+
+    @property
+    def best_start_bounds(self) -> tuple[float, float] | None:
+        """Like `start_bounds`, on the best value that any policy has."""
+        start = self.task.start
+        return None if start is None else between(self.best_bounds.array, start)
 
     @property
     def best_bounds(self) -> ByState:
@@ -194,8 +202,11 @@ class Result:
 
     @property
     def start(self) -> dict[Any, float] | None:
-        """The start distribution that the loss is averaged over. None means the worst state."""
-        if (weights := self.task.start) is None:
+        """The start distribution that the loss is averaged over. None means the worst state.
+
+        For an environment's resets these are the frequencies, and the bounds allow for their error.
+        """
+        if (weights := weights_of(self.task.start)) is None:
             return None
         states = self.samples.space.states
         return {states[i]: float(weights[i]) for i in np.flatnonzero(weights).tolist()}

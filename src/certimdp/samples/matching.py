@@ -5,6 +5,7 @@ from zlib import crc32
 
 import numpy as np
 
+from certimdp.model.arrays import Ints
 from certimdp.model.errors import CertimdpError
 from certimdp.model.problem import Problem
 from certimdp.model.space import Space
@@ -36,6 +37,16 @@ def renumbered(
     if owed:
         owed = Owed(owed.key, replace(owed.batches, pairs=pairs[owed.batches.pairs]))
     return cells, landings, owed
+
+
+def resets_in(old: Space, new: Space, resets: Ints) -> Ints:
+    """The counts of resets, by the numbers that their states have in `new`."""
+    moved = np.zeros(new.n_states if len(resets) else 0, np.int64)
+    for state in np.flatnonzero(resets).tolist():
+        if (found := new.states.find(label := old.states[state])) is None:
+            raise CertimdpError(f"The samples are of another problem: a reset gave {label!r}.")
+        moved[found] = resets[state]
+    return moved
 
 
 def moved_up(old: Space, new: Space, cells: Tally) -> Tally:

@@ -20,7 +20,7 @@ from certimdp.samples.draws import content_name, draws_in, frequencies, rematche
 from certimdp.samples.drift import refuse_drift
 from certimdp.samples.empirical import empirical_model
 from certimdp.samples.excess import refuse_excess
-from certimdp.samples.matching import check_pooled, content_hash, moved_up, renumbered
+from certimdp.samples.matching import check_pooled, content_hash, moved_up, renumbered, resets_in
 from certimdp.samples.spans import Spans, joined
 from certimdp.samples.tally import Tally
 
@@ -38,6 +38,8 @@ class Samples:
         landings: The terminations again, by the state in which they landed (`end` if in none).
         strays: Whether some termination named a state that is not listed.
             Those that did not say are missing.
+        resets: How often an environment's reset gave each state. Zeros at the end may be missing.
+        refuted: If their trajectories showed that no certificate may rest on them, the reason.
     """
 
     problem: Problem
@@ -49,6 +51,8 @@ class Samples:
     spans: Spans | None = None
     landings: Tally = field(default_factory=Tally.empty)
     strays: bool = False
+    resets: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    refuted: str | None = None
 
     @property
     def space(self) -> Space:
@@ -66,8 +70,13 @@ class Samples:
 
     @cached_property
     def calls(self) -> int:
-        """The calls at all pairs together, and the checks."""
-        return exact_sum(self.counts) + self.checks
+        """The calls at all pairs together, the resets and the checks."""
+        return exact_sum(self.counts) + exact_sum(self.resets) + self.checks
+
+    @property
+    def starts(self) -> Ints:
+        """`resets`, with an entry for every state."""
+        return np.pad(self.resets, (0, self.space.n_states - len(self.resets)))
 
     @property
     def unplaced(self) -> Ints:
@@ -149,6 +158,8 @@ class Samples:
             owed=self.owed or other.owed,
             streams=self.sources | other.sources,
             checks=self.checks + other.checks,
+            resets=self.starts + other.starts if len(other.resets) else self.resets,
+            refuted=self.refuted or other.refuted,
         ).within_limits()
         refuse_drift(self.problem, self.tally, other.tally)
         return both
@@ -159,6 +170,10 @@ class Samples:
         """These samples, provided that together they do not contradict the declared limits."""
         refuse_excess(self.problem, self.tally, self.landings)
         return self
+
+    def require_unrefuted(self) -> None:
+        if self.refuted:
+            raise CertimdpError(f"No certificate may rest on these samples. {self.refuted}")
 
     def require_extendable(self, episodic: bool) -> None:
         """A cut log stops just before a row that did not terminate, which more samples would skip.
@@ -187,12 +202,18 @@ class Samples:
         if self.problem.costs and not problem.costs:
             problem = replace(problem, costs=True)
         old, new, cells = self.space, problem.space, self.tally
-        owed, landings = self.owed, self.landings
+        owed, landings, resets = self.owed, self.landings, self.resets
+        if owed and self.problem.travels != problem.travels:
+            raise CertimdpError(
+                "These samples stop at a call that failed, which must be made again in the same "
+                "way. Continue them from the Simulator or the Environment that they came from."
+            )
         if self.problem.rule or problem.rule:
             cells, owed = rematched(self.problem, problem, cells, owed)
             return replace(self, problem=problem, tally=cells, streams=self.sources, owed=owed)
         if old != new:
             cells, landings, owed = renumbered(old, new, cells, landings, owed)
+            resets = resets_in(old, new, resets)
         rewards = checked_rewards(problem, cells.pairs, cells.successors, cells.rewards)
         checked_durations(problem, cells.pairs, cells.durations)
         check_pooled(self.problem, problem, cells.select(cells.pooled))
@@ -201,9 +222,8 @@ class Samples:
             problem, landings.pairs, new.landed(landings.successors), landings.rewards
         )
         landings = Tally.merge([replace(landings, rewards=rewards)])
-        return replace(
-            self, problem=problem, tally=tally, streams=self.sources, owed=owed, landings=landings
-        ).within_limits()
+        moved = replace(self, problem=problem, tally=tally, landings=landings, resets=resets)
+        return replace(moved, streams=self.sources, owed=owed).within_limits()
 
     def model(self) -> MDP:
         """The empirical model, with the pairs known exactly as they were declared.

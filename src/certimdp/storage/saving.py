@@ -100,7 +100,7 @@ def _as_stated(folder: Path) -> Result:
 def _claims(result: Result) -> bytes:
     space, task = storable(result.samples.space), storable_task(result.task, result.samples.space)
     start = None
-    if task.start is not None:
+    if isinstance(task.start, np.ndarray):
         start = [
             {"state": encode_label(space.states[i]), "probability": task.start[i]}
             for i in np.flatnonzero(task.start).tolist()
@@ -144,7 +144,7 @@ def _open(folder: Path) -> tuple[Result, dict[str, Any]]:
             low, high = map(float, claims["improvement"])
             certificate = replace(certificate, improvement=replace(proved, low=low, high=high))
         result = Result(
-            _task(claims, samples.space, certificate),
+            _task(claims, samples.space, certificate).given(samples),
             samples,
             replace(certificate, loss_bound=float(claims["loss_bound"]), proof=proof),
             Status(claims["status"]),

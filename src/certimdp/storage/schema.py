@@ -16,6 +16,7 @@ from certimdp.certificate.certificate import (
     MovingWitness,
     Witness,
 )
+from certimdp.certificate.start import Resets
 from certimdp.methods.method import Task
 from certimdp.model.criteria import Average, Discounted, FiniteHorizon, Reachability, Total
 from certimdp.model.errors import CertimdpError
@@ -47,12 +48,15 @@ STATE_SETS = {"until", "target", "avoid"}  # The attributes of criteria that hol
 
 RECORDS: Schema = {
     **CRITERIA,
-    "Samples": (Samples, "problem tally streams checks owed cut spans landings strays"),
+    "Samples": (
+        Samples,
+        "problem tally streams checks owed cut spans landings strays resets refuted",
+    ),
     "Spans": (Spans, "episodes first last"),
     "Problem": (
         Problem,
         "space reward_range duration_range episodic "
-        "knowledge listed notes costs rule labels rewarded",
+        "knowledge listed notes costs rule labels rewarded travels",
     ),
     "Rule": (Rule, "values keys key_of successors rewards terminated"),
     "Space": (Space, "states actions offsets action_ids"),
@@ -111,7 +115,12 @@ def too_new(what: str) -> CertimdpError:
 
 
 def storable_task(task: Task, space: Space) -> Task:
-    """`task` with the states that its criterion names as they will be read back."""
+    """`task` with the states that its criterion names as they will be read back.
+
+    A start at the resets is left out, since `Task.given` takes it from the samples.
+    """
+    if isinstance(task.start, Resets):
+        task = replace(task, start=None)
     sets: dict[str, Any] = {
         name: tuple(map(storable(space).states.__getitem__, map(space.state, states)))
         for name in STATE_SETS

@@ -7,6 +7,7 @@ import numpy as np
 
 from certimdp.certificate.certificate import Gain
 from certimdp.checker.improvement.question import Gap, Question
+from certimdp.checker.start import most
 from certimdp.model.arrays import Floats
 from certimdp.model.criteria import FiniteHorizon
 from certimdp.model.errors import CertimdpError
@@ -28,9 +29,8 @@ def narrowed(question: Question, bounds: Floats, gains: Sequence[Gain]) -> tuple
         low = np.maximum(low, np.minimum(low[changed].min(), 0))
         high = np.minimum(high, np.maximum(high[changed].max(), 0))
     bounds, start = np.c_[low, high], question.start
-    if start is None:
-        return bounds, np.array([low.min(), high.max()])
-    means = [start[start > 0] @ bounds[start > 0], *(g.mean for g in gaps if g.mean is not None)]
+    means = [np.array([-most(-low, start), most(high, start)])]
+    means += [gap.mean for gap in gaps if gap.mean is not None and start is not None]
     return bounds, np.array([np.max(means, axis=0)[0], np.min(means, axis=0)[1]])
 
 

@@ -6,6 +6,7 @@ from certimdp.certificate.certificate import Mixture
 from certimdp.checker.bounds import Bounds
 from certimdp.checker.improvement.gains import narrowed
 from certimdp.checker.improvement.question import Question
+from certimdp.checker.start import most
 from certimdp.model.arrays import Floats
 from certimdp.model.criteria import Discounted, FiniteHorizon, Reachability, Total
 from certimdp.model.errors import CertimdpError
@@ -22,8 +23,7 @@ def recompute(question: Question, anchor: Bounds, witness: Mixture) -> Bounds:
     low, high = summed(oriented(anchor.values, sign), ahead).T
     low, high = np.maximum(low, _lowest(question)), np.minimum(high, best)
     losses = summed(np.c_[best, best], -np.c_[high, low])[:, 1]
-    direct = losses.max() if start is None else start[start > 0] @ losses[start > 0]
-    loss = np.minimum(direct, anchor.loss + np.maximum(-overall[0], 0))
+    loss = np.minimum(most(losses, start), anchor.loss + np.maximum(-overall[0], 0))
     return Bounds(float(loss), oriented(np.c_[low, high], sign), anchor.best)
 
 

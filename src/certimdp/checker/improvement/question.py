@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from certimdp.checker.bounds import Standard
+from certimdp.checker.start import Start
 from certimdp.model.arrays import Floats
 from certimdp.model.criteria import Criterion
 from certimdp.model.strategy import Strategy
@@ -17,7 +18,7 @@ class Question(NamedTuple):
     samples: Samples
     criterion: Criterion
     delta: float
-    start: Floats | None
+    start: Start
     policy: Strategy
     baseline: Strategy
 
