@@ -1,5 +1,6 @@
 """Options that several subcommands share."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
@@ -18,6 +19,17 @@ def whole_number(text: str | int) -> int:
     raise typer.BadParameter(f"{text!r} is not a whole number such as 50000 or 2e6.")
 
 
+def seconds(text: str) -> float:
+    """A time as people type it: 90, 90s, 10m, 1.5h, 2d or 1h30m."""
+    units = dict.fromkeys(("", "s", "sec"), 1) | {"m": 60, "min": 60, "h": 3600, "d": 86_400}
+    part, typed = r"(\d+(?:\.\d+)?|\.\d+) *([a-z]*) *", text.strip().lower()
+    parts = re.findall(part, typed) if not re.sub(part, "", typed) else []
+    known = all(unit in units and (unit or len(parts) == 1) for _, unit in parts)
+    if known and (total := sum(float(number) * units[unit] for number, unit in parts)):
+        return total
+    raise typer.BadParameter(f"{text!r} is not a time above 0, such as 90s, 10m, 1h30m or 2d.")
+
+
 Epsilon = Annotated[
     float | None, typer.Option("--epsilon", metavar="E", help="The loss that you can accept.")
 ]
@@ -34,6 +46,15 @@ Budget = Annotated[
     int | None,
     typer.Option(
         "--budget", metavar="N", parser=whole_number, help="The most simulator calls, such as 2e6."
+    ),
+]
+TimeLimit = Annotated[
+    float | None,
+    typer.Option(
+        "--time-limit",
+        metavar="TIME",
+        parser=seconds,
+        help="The most time, such as 10m or 2h.",
     ),
 ]
 Out = Annotated[

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import closing
+from math import inf
+from time import monotonic, time
 from typing import Any
 
 from certimdp.learning.endings import too_slow
@@ -10,8 +12,10 @@ from certimdp.learning.progress import Progress
 from certimdp.learning.resuming import changed
 from certimdp.model.arrays import exact_sum
 from certimdp.model.errors import CertimdpError
+from certimdp.results.pace import Pace
 from certimdp.results.run import Run
 from certimdp.samples.batches import Batches, Owed
+from certimdp.samples.tally import Tally
 from certimdp.simulation.checks.simulator_checks import Check, SimulatorChecks
 from certimdp.simulation.checks.steadiness import require_own_draws
 from certimdp.simulation.execution.engines import Engine
@@ -44,7 +48,8 @@ class Driver:
     def __init__(self, learner: Learner, engine: Engine, progress: Progress) -> None:
         self.learner, self.engine, self.progress = learner, engine, progress
         self.need = learner.method.need(learner.run.task, learner.problem)
-        self.checks = SimulatorChecks(engine)
+        self.checks, self.clock = SimulatorChecks(engine), learner.clock
+        self.costly = isinstance(engine.source, StepSource)  # Else any number of calls is as quick.
         self.width = 1
         self.pace: float | None = None  # Seconds per call on one worker, lately.
         self.deliveries = self.handed_out = 0
@@ -55,7 +60,7 @@ class Driver:
         self._require_time(FASTEST_CALL)
         if learner.unrecognised:
             learner.tell_check(self._recognise(learner.run))
-        while not learner.done:
+        while not learner.done and not self.clock.over:
             run = learner.run
             if run.request is None and run.samples.owed is None:
                 learner.ask_round(self._check(run))
@@ -69,10 +74,20 @@ class Driver:
     def _check(self, run: Run) -> Check | None:
         """Check the simulator at the start of a run, and whenever the run has grown a lot."""
         if run.signature is None:
-            return self.checks.first(run.samples, self._allowance(run))
+            return self._first_check(run, self._allowance(run))
         if run.signature.repeatable and run.samples.calls >= CHECK_GROWTH * run.audited:
-            return self.checks.again(run.signature, self._allowance(run))
+            allowance = min(self._allowance(run), self.clock.calls_left(run) / (10 * self.width))
+            return self.checks.again(run.signature, allowance)
         return None
+
+    def _first_check(
+        self, run: Run, allowance: float, pairs: tuple[int, ...] | None = None
+    ) -> Check:
+        """The trial calls also give the first idea of the pace."""
+        check = self.checks.first(run.samples, allowance, pairs, self.clock.left)
+        if seconds := self.checks.signature.seconds:
+            self.learner.tell_pace(Pace(self.engine.width(), seconds))
+        return check
 
     def _recognise(self, run: Run) -> Check | None:
         """Make sure, as far as can be, that the folder's samples came from this simulator."""
@@ -82,7 +97,7 @@ class Driver:
             if run.rounds:
                 raise changed(folder, "they were told from outside")
             return None
-        check = self.checks.first(run.samples, max(allowance, 2 * len(old.pairs)), old.pairs)
+        check = self._first_check(run, max(allowance, 2 * len(old.pairs)), old.pairs)
         if found := self.checks.changes_since(old):
             raise changed(folder, "; ".join(found[:3]))
         # A resumed run must equal an unbroken one, so these calls count only under a new task.
@@ -108,16 +123,21 @@ class Driver:
         calls = run.samples.calls + sum(exact_sum(cells.counts) for cells in run.loose)
         self.progress.show(run, calls)
         deliveries: Any = self.engine.map(run_job, self._jobs(key, batches))
-        failure = None
+        failure, mark = None, monotonic()
+        late: list[Tally] = []
         try:
             with closing(deliveries):
                 for delivery in deliveries:
                     if self.engine.repeated:
                         learner.tell_assumption(REDRAWN)
-                    learner.tell_batches(delivery.cells, delivery.batches)
+                    if late or delivery.cut:
+                        self.clock.stop()
+                        late.append(delivery.cells)
+                    else:
+                        learner.tell_batches(delivery.cells, delivery.batches)
                     if (failure := delivery.error) is not None:
                         break
-                    calls += self._time(delivery)
+                    calls += self._time(delivery, -mark + (mark := monotonic()))
                     self.progress.show(learner.run, calls)
                     learner.save(if_due=True)
         except SimulatorError:  # A worker died, in any of the batches that it had.
@@ -125,19 +145,27 @@ class Driver:
             raise
         if failure is not None:
             if not is_interrupt(failure):
-                self._owe(key, batches, learner.run.batches + 1)
+                self._owe(key, batches, self.handed_out if late else learner.run.batches + 1)
             raise failure
-        if isinstance(self.engine.source, StepSource):
+        if self.costly and learner.run.batches == len(batches):
             require_own_draws(learner.problem.space, batches, learner.run.loose)
-        learner.end_batches()
+        learner.end_batches([cells for cells in late if len(cells.pairs)])
 
     def _jobs(self, key: tuple[int, ...], batches: Batches) -> Iterator[tuple[Job]]:
-        """The batches not yet drawn, in waves of one job for each worker."""
-        self.handed_out, calls = self.learner.run.batches, exact_sum(batches.sizes) / len(batches)
+        """The batches not yet drawn, in waves of one job for each worker, until the time is up.
+
+        Batches that are owed are drawn whole, however late, as a cut could hide what failed.
+        """
+        run, calls = self.learner.run, exact_sum(batches.sizes) / len(batches)
+        self.handed_out = run.batches
+        owed = run.batches + (len(run.samples.owed.batches) if run.samples.owed else 0)
         while left := len(batches) - self.handed_out:
             for count in wave(left, self.width, self.pace and self.pace * calls):
+                if (seconds := inf if self.handed_out < owed else self.clock.left) <= 0:
+                    return
                 first, self.handed_out = self.handed_out, self.handed_out + count
-                yield (self.checks.job(key, batches.part(first, self.handed_out)),)
+                part = batches.part(first, self.handed_out)
+                yield (self.checks.job(key, part, deadline=time() + seconds),)
 
     def _owe(self, key: tuple[int, ...], batches: Batches, stop: int) -> None:
         """Record the failed batches. If the request stays open, they are simply its next ones."""
@@ -159,9 +187,11 @@ class Driver:
             raise delivery.error
         self.learner.tell_batches(delivery.cells, delivery.batches)
 
-    def _time(self, delivery: Delivery) -> int:
+    def _time(self, delivery: Delivery, waited: float) -> int:
         """Note how fast the simulator is, and return the calls delivered."""
-        calls = exact_sum(delivery.cells.counts)
+        if not (calls := exact_sum(delivery.cells.counts)):
+            return 0
+        self.learner.tell_pace(self.learner.run.pace.after(calls, waited * self.costly))
         pace = delivery.seconds / calls
         self.pace = pace if self.pace is None else (self.pace + pace) / 2
         self.deliveries += 1
@@ -170,9 +200,9 @@ class Driver:
         return calls
 
     def _require_time(self, pace: float) -> None:
-        """Stop a method whose fixed need would take days. A budget is leave to spend it."""
+        """Stop a method whose fixed need would take days. A limit is leave to spend it."""
         run = self.learner.run
-        if self.need and run.task.budget is None and isinstance(self.engine.source, StepSource):
+        if self.need and self.costly and run.task.budget is None and self.clock.limit == inf:
             promised = 0 if run.request is None else exact_sum(run.request)
             need = min(max(self.need, run.samples.calls + promised), 10**300)
             seconds = (need - run.samples.calls) * pace / self.width

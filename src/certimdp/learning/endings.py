@@ -7,6 +7,7 @@ from certimdp.results.result import Status
 from certimdp.samples.tally import MAX_COUNT
 
 DAY = 86_400
+KEEPS = "a run on the same folder, or with samples=result.samples, keeps these samples."
 
 
 def ending(task: Task, advice: Advice, calls: int, cut_short: Status | None) -> tuple[Status, str]:
@@ -31,8 +32,14 @@ def ending(task: Task, advice: Advice, calls: int, cut_short: Status | None) -> 
     if task.budget is not None and calls >= task.budget:
         change = "to lower the bound" if aim.target is None else f"or {aim.name}"
         return Status.BUDGET, (
-            f"The budget of {task.budget:,} calls is spent.{need} Raise the budget {change}; a run "
-            "on the same folder, or with samples=result.samples, keeps these samples."
+            f"The budget of {task.budget:,} calls is spent.{need} Raise the budget {change}; "
+            f"{KEEPS}"
+        )
+    if cut_short is Status.TIME_LIMIT:
+        change = "to lower the bound" if aim.target is None else f"or {aim.name}"
+        return Status.TIME_LIMIT, (
+            f"The time limit is reached, after {calls:,} calls.{need} Raise the time limit "
+            f"{change}; {KEEPS}"
         )
     if aim.target is None:
         return Status.FINISHED, "The method needs no more samples."

@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from datetime import timedelta
 from os import PathLike
 from typing import Any
 
@@ -29,6 +30,7 @@ def learn(
     precision: float | None = None,
     delta: float = 0.05,
     budget: int | None = None,
+    time_limit: float | timedelta | None = None,
     start: object = None,
     seed: int | None = None,
     method: Method | None = None,
@@ -39,7 +41,7 @@ def learn(
     same_simulator: bool = False,
     progress: bool | None = None,
 ) -> Result:
-    """Sample until a policy is proved within `epsilon` of the best, or the budget is spent.
+    """Sample until a policy is proved within `epsilon` of the best, or the calls or time run out.
 
     However the run ends, even by Ctrl-C, the result has the best policy so far and the bound that
     was really reached. If the simulator fails, the error's `samples` hold what was gathered.
@@ -49,6 +51,7 @@ def learn(
         precision: Sample until `best_bounds` is at most this wide. With `epsilon`, until both hold.
         delta: The chance that the bound may be wrong.
         budget: The most calls in all, counting those in `samples` and in `run_dir`.
+        time_limit: Seconds, or a `timedelta`, from now. A call that has begun is waited for.
         start: A state, or a mapping from states to probabilities. By default the bound is for
             the worst state.
         seed: The same seed gives the same result, on any workers and across restarts.
@@ -71,6 +74,7 @@ def learn(
         precision=precision,
         delta=delta,
         budget=budget,
+        time_limit=time_limit,
         start=start,
         seed=seed,
         method=method,
@@ -113,7 +117,7 @@ def _run(
         if not is_interrupt(error) or learner.unrecognised:
             raise
         return learner.result(Status.INTERRUPTED)
-    return learner.result()
+    return learner.result(Status.TIME_LIMIT)  # Nothing else leaves a request open.
 
 
 def _rescue(learner: Learner, error: BaseException) -> None:

@@ -3,23 +3,27 @@
 import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from os import PathLike
 from pathlib import Path
+from time import time
 from typing import Any, Self
 
 import numpy as np
 
+from certimdp.learning.clock import Clock
 from certimdp.learning.endings import ending, require_affordable
 from certimdp.learning.requests import Request, open_requests, pairs_of, require_answered
 from certimdp.learning.resuming import adopt, require_nothing_lost, resume, same_question
 from certimdp.methods.adaptive.adaptive import Adaptive
 from certimdp.methods.method import Advice, Method, Task
-from certimdp.model.arrays import Floats, Ints
+from certimdp.model.arrays import Floats, Ints, exact_sum
 from certimdp.model.contradictions import checked_rewards
 from certimdp.model.criteria import Criterion
 from certimdp.model.durations import checked_durations
 from certimdp.model.errors import CertimdpError, as_whole
 from certimdp.model.problem import Problem
+from certimdp.results.pace import Pace
 from certimdp.results.result import Result, Status
 from certimdp.results.run import Run
 from certimdp.samples.batches import Owed
@@ -57,6 +61,7 @@ class Learner:
         precision: float | None = None,
         delta: float = 0.05,
         budget: int | None = None,
+        time_limit: float | timedelta | None = None,
         start: object = None,
         seed: int | None = None,
         method: Method | None = None,
@@ -64,16 +69,18 @@ class Learner:
         run_dir: str | PathLike[str] | None = None,
         same_simulator: bool = False,
     ) -> None:
+        self.clock = Clock(time_limit)
         problem = problem.problem if isinstance(problem, Simulator | Shocks) else problem
         if not isinstance(problem, Problem):
             raise CertimdpError(
                 "A Learner needs problem_of(states=..., actions=..., reward_range=...) or a "
                 f"Simulator, not a {type(problem).__name__}."
             )
-        if epsilon is None and precision is None and budget is None:
+        if epsilon is None and precision is None and budget is None and time_limit is None:
             raise CertimdpError(
                 "Say when to stop: give epsilon (the loss that you can accept), a precision (the "
-                "width of the interval on the best value), or a budget of simulator calls."
+                "width of the interval on the best value), a budget of simulator calls, or a "
+                "time limit."
             )
         task = Task.of(
             problem,
@@ -125,7 +132,7 @@ class Learner:
                 folder.close()
             raise
         learner = cls.__new__(cls)
-        learner._run, learner.method, learner.folder = run, method, folder
+        learner._run, learner.method, learner.folder, learner.clock = run, method, folder, Clock()
         return learner
 
     @property
@@ -141,13 +148,17 @@ class Learner:
     def done(self) -> bool:
         """Whether the run has ended, so that `ask` has nothing to ask."""
         run = self._run
-        return run.request is None and (self._advice(run).request is None or not run.calls_left)
+        if run.request is not None:
+            return False
+        return self._advice(run).request is None or not run.calls_left or self.clock.over
 
     def _advice(self, run: Run) -> Advice:
         """The method's answer to the samples. It is asked once for each state of the samples."""
         if self._advised is None or self._advised[0] is not run.samples.tally:
             run.task.require_landings(run.samples)
-            advice = self.method.advise(run.task, run.samples, run.memory)
+            task = self.clock.task_of(run) if self.method.FOLLOWS_CLOCK else run.task
+            with self.clock.proving():
+                advice = self.method.advise(task, run.samples, run.memory)
             if advice.request is not None and not advice.request.any():
                 advice = replace(advice, request=None)
             self._advised = run.samples.tally, advice
@@ -218,6 +229,7 @@ class Learner:
         if counts is None or (counts == 1).all():
             answers = answers.extended(self.problem.space, pairs, successors, rewards, durations)
         require_steady(run.samples, [cells])
+        run = replace(run, pace=run.pace.answered(exact_sum(cells.counts), time()))
         run = run.after(cells, 1).merged()
         run.samples.within_limits()
         if self.folder is not None:
@@ -235,7 +247,10 @@ class Learner:
 
     def ask_round(self, check: Check | None = None) -> None:
         """Open the next request, after paying for a check of the simulator."""
-        self._run = self._run.opened(self._advice(self._run), check)
+        run = self._run
+        advice = self._advice(run)
+        most = self.clock.calls_left(run) if self.method.FOLLOWS_CLOCK else np.inf
+        self._run = run.opened(advice, check, most)
 
     def tell_check(self, check: Check | None) -> None:
         """The simulator passed a check, and so is taken to be this run's."""
@@ -245,10 +260,18 @@ class Learner:
         """The counts of the next `batches` batches. They stay loose until `end_batches`."""
         self._run = self._run.after(cells, batches)
 
-    def end_batches(self) -> None:
-        if self._run.loose:
-            require_steady(self._run.samples, self._run.loose)
-        self._run = self._run.merged()
+    def end_batches(self, late: Sequence[Tally] = ()) -> None:
+        """Merge the loose cells, and the `late` ones of jobs that the time limit cut short.
+
+        Those are no whole batches, so no checkpoint may hold them loose.
+        """
+        run = self._run.after(Tally.join(late), 0) if late else self._run
+        if run.loose:
+            require_steady(run.samples, run.loose)
+        self._run = run.merged()
+
+    def tell_pace(self, pace: Pace) -> None:
+        self._run = replace(self._run, pace=pace)
 
     def tell_failure(self, owed: Owed) -> None:
         """These batches failed, and must be drawn before any others."""
@@ -262,11 +285,13 @@ class Learner:
         """The best policy so far and its bound, which hold at any time."""
         run = self._run.merged()
         advice = self._advice(run)
+        if self.done:
+            cut_short = None if advice.request is None or not self.clock.over else Status.TIME_LIMIT
         return Result(
             run.task,
             run.samples,
             advice.certificate,
-            *ending(run.task, advice, run.samples.calls, None if self.done else cut_short),
+            *ending(run.task, advice, run.samples.calls, cut_short),
             history=run.history_to(advice),
             method=repr(self.method),
             details=advice.details,

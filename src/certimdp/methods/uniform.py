@@ -15,7 +15,7 @@ from certimdp.samples.samples import Samples
 class Uniform(Method):
     """Sample every pair equally often until the bound reaches epsilon."""
 
-    TAKES_SHOCKS = True
+    TAKES_SHOCKS = FOLLOWS_CLOCK = True
 
     def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:
         evidence = evidence_of(samples, task.criterion, task.delta, task.start)

@@ -31,6 +31,7 @@ class Status(StrEnum):
 
     CERTIFIED = "certified"
     BUDGET = "budget"
+    TIME_LIMIT = "time_limit"
     INTERRUPTED = "interrupted"
     STALLED = "stalled"
     FINISHED = "finished"  # A method, or a log, had no more samples to give.

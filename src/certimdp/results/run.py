@@ -2,6 +2,7 @@
 
 import secrets
 from dataclasses import dataclass, field, replace
+from time import time
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from certimdp.methods.method import Advice, Memory, Method, Task
 from certimdp.model.arrays import Ints, exact_sum
 from certimdp.model.errors import CertimdpError
+from certimdp.results.pace import Pace
 from certimdp.results.result import Round
 from certimdp.samples.samples import Samples
 from certimdp.samples.tally import MAX_COUNT, Tally
@@ -45,6 +47,7 @@ class Run:
     audited: int = 0
     origin: int = 0
     id_offset: int = 0
+    pace: Pace = field(default_factory=Pace)
 
     @property
     def calls_left(self) -> float:
@@ -75,10 +78,11 @@ class Run:
             return run
         return replace(run, signature=check.signature, audited=max(256, run.samples.calls))
 
-    def opened(self, advice: Advice, check: Check | None) -> Self:
-        """With the advice as the open request, as far as the budget goes after the check."""
+    def opened(self, advice: Advice, check: Check | None, most: float = np.inf) -> Self:
+        """With the advice as the open request, up to `most` calls and what the check leaves."""
         run = self.checked(check)
-        if advice.request is None or (request := trim(advice.request, run.calls_left)) is None:
+        most = min(most, run.calls_left)
+        if advice.request is None or (request := trim(advice.request, most)) is None:
             return run
         if request.min() < 0:
             raise RuntimeError(f"{self.method} asked for a negative number of calls.")
@@ -94,6 +98,7 @@ class Run:
             request=request,
             rounds=run.rounds + 1,
             id_offset=run.id_offset or 2**29 + secrets.randbits(29),  # Ids fit in 31 bits.
+            pace=run.pace.faded(time()),
         )
 
     def after(self, cells: Tally, batches: int) -> Self:

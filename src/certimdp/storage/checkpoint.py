@@ -7,6 +7,7 @@ from pathlib import Path
 from time import monotonic
 
 from certimdp.model.errors import CertimdpError
+from certimdp.results.pace import Pace
 from certimdp.results.run import Run
 from certimdp.samples.tally import Tally
 from certimdp.simulation.checks.signature import Signature
@@ -23,8 +24,9 @@ CHECKPOINT: Schema = {
     "Run": (
         Run,
         "task method samples memory history request rounds loose batches signature audited origin "
-        "id_offset",
+        "id_offset pace",
     ),
+    "Pace": (Pace, "calls seconds since"),
     "Signature": (
         Signature,
         "parts pairs outcomes repeatable uses_globals reseeded unseeded seconds",

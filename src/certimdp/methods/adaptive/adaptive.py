@@ -29,7 +29,7 @@ class Adaptive(Method):
     The bound holds however the samples were chosen, so nothing here can make it wrong.
     """
 
-    TAKES_SHOCKS = True
+    TAKES_SHOCKS = FOLLOWS_CLOCK = True
 
     def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:
         evidence = evidence_of(samples, task.criterion, task.delta, task.start)

@@ -22,7 +22,7 @@ from certimdp.simulation.execution.streams import borrowed_globals, is_stream, s
 from certimdp.simulation.sources.plain import PlainSource
 from certimdp.simulation.sources.source import Source, StepSource
 
-TRIALS = 12
+TRIALS, FEWEST_TRIALS, CALLS_PER_TRIAL = 12, 2, 40
 MAX_SEED_TRIALS = 5000
 OVERHEAD = 1e-4  # Seconds around a trial call that a call within a batch does not pay.
 KIND = "the kind of simulator"
@@ -53,18 +53,29 @@ class Signature:
 
 
 def examine(
-    source: Source, pairs: Sequence[int] | None, allowance: float, copied: bool
+    source: Source, pairs: Sequence[int] | None, allowance: float, copied: bool, seconds: float
 ) -> tuple[Signature, int]:
-    """The signature, and the calls that it took. `copied` says that workers run the simulator."""
+    """The signature, and the calls that it took. `copied` says that workers run the simulator.
+
+    The calls that fit in `seconds` count as a budget. Given `pairs` are tried whatever they take.
+    """
     if not isinstance(source, StepSource):
         source.require_limits()
         return Signature({KIND: "model", "the model": source.digest}), 0
-    pairs = pairs or _trial_pairs(source, allowance)
+    given, pairs = bool(pairs), pairs or _trial_pairs(source, allowance)
     trials, before = TrialCalls(source, allowance), Contents(source.step)
     at_start = states_of(before.generators)
     unread = {name: length_hint(cursor) for name, cursor in before.cursors.items()}
     with borrowed_globals():
-        outcomes, trail = trials.first_pass(pairs, before.generators)
+        outcomes, trail = [], []
+        for key, pair in enumerate(pairs):
+            outcomes.append(trials.first_call(pair, key))
+            trail.append(states_of(before.generators))
+            pace = min(trials.seconds[1:]) - OVERHEAD  # The first call may import or compile.
+            trials.allowance = min(allowance, max(seconds, 0) / pace) if pace > 0 else allowance
+            if not given and key + 1 >= max(FEWEST_TRIALS, trials.allowance / CALLS_PER_TRIAL):
+                break
+        pairs = pairs[: len(outcomes)]
         generators = Contents(source.step).generators  # It may make one on first use.
         midway, unsteady = states_of(generators), []
         for key, pair in reversed(list(enumerate(pairs))):
@@ -154,7 +165,7 @@ def _set_to_rng(source: StepSource, earlier: dict[str, Any]) -> tuple[str, ...]:
 def _trial_pairs(source: StepSource, allowance: float) -> tuple[int, ...]:
     """Pairs spread over the problem, the first one twice. A small budget gets fewer."""
     chosen = _shuffled_pairs(source, TRIALS)
-    return tuple(islice(cycle(chosen[:1] + chosen), int(min(TRIALS, allowance / 40))))
+    return tuple(islice(cycle(chosen[:1] + chosen), int(min(TRIALS, allowance / CALLS_PER_TRIAL))))
 
 
 def _shuffled_pairs(source: StepSource, most: int, among: Bools | bool = True) -> list[int]:

@@ -1,6 +1,7 @@
 """The checks of a simulator, as a run sees them. Each makes at most `allowance` calls."""
 
 from dataclasses import dataclass
+from math import inf
 
 from certimdp.samples.batches import Batches
 from certimdp.samples.samples import Samples
@@ -27,11 +28,11 @@ class SimulatorChecks:
         self.engine, self.signature = engine, Signature({})
 
     def first(
-        self, samples: Samples, allowance: float, pairs: tuple[int, ...] | None = None
+        self, samples: Samples, allowance: float, pairs: tuple[int, ...] | None, seconds: float
     ) -> Check:
-        """Before the simulator adds to `samples`."""
+        """Before the simulator adds to `samples`, in a run that has `seconds` left."""
         engine = self.engine
-        self.signature, calls = engine.call(examine, pairs, allowance, engine.copies)
+        self.signature, calls = engine.call(examine, pairs, allowance, engine.copies, seconds)
         engine.may_repeat = self.signature.repeatable or not isinstance(engine.source, StepSource)
         # A generator that only looks unseeded starts in the same state again on a restart.
         own = {f"generator {state}": name for name, state in self.signature.unseeded.items()}
@@ -49,7 +50,8 @@ class SimulatorChecks:
         """How the simulator differs from the one behind `old`, after `first` on the same pairs."""
         return self.engine.call(differences, old, self.signature)
 
-    def job(self, key: tuple[int, ...], batches: Batches) -> Job:
+    def job(self, key: tuple[int, ...], batches: Batches, deadline: float = inf) -> Job:
         """Work that goes on checking the simulator while it is sampled."""
         signature = self.signature
-        return Job(batches, key, (*signature.reseeded, *signature.unseeded), signature.uses_globals)
+        own = *signature.reseeded, *signature.unseeded
+        return Job(batches, key, own, signature.uses_globals, deadline)

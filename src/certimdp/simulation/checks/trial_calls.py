@@ -82,18 +82,12 @@ class TrialCalls:
         paid = (float(own[0]) for own in (rewards, durations) if own is not None)
         return int(successors[0]), *paid
 
-    def first_pass(
-        self, pairs: Sequence[int], generators: dict[str, Any]
-    ) -> tuple[list[Outcome], list[dict[str, str]]]:
-        """The outcomes, and the states of `generators` after each."""
-        outcomes, trail = [], []
-        for key, pair in enumerate(pairs):
-            outcome, from_rng, otherwise = self._watched(pair, key)
-            # The very first call may import or compile, and that may draw.
-            self._drew.append(from_rng or (otherwise and key > 0))
-            outcomes.append(outcome)
-            trail.append(states_of(generators))
-        return outcomes, trail
+    def first_call(self, pair: int, key: int) -> Outcome:
+        """The next call of the first pass. `key` counts those from 0."""
+        outcome, from_rng, otherwise = self._watched(pair, key)
+        # The very first call may import or compile, and that may draw.
+        self._drew.append(from_rng or (otherwise and key > 0))
+        return outcome
 
     def repeats(self, pair: int, key: int, outcome: Outcome, generators: dict[str, Any]) -> bool:
         """Whether a call of the first pass has its `outcome` again. It must draw, if it did."""

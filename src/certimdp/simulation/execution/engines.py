@@ -10,6 +10,7 @@ from typing import Any
 from uuid import uuid4
 
 from certimdp.model.errors import CertimdpError, as_whole
+from certimdp.simulation.execution.jobs import uncut
 from certimdp.simulation.execution.shipping import pack
 from certimdp.simulation.execution.streams import draw_compiled, seed_compiled
 from certimdp.simulation.execution.worker import Order, Work, carry_out, start_worker, unrepeatable
@@ -86,6 +87,7 @@ class Pool(Engine):
                     self.repeated = True
                     for ticket in queue:
                         if ticket.result is None:
+                            ticket.arguments = tuple(map(uncut, ticket.arguments))
                             self._submit(function, ticket)
                     continue
                 if not queue:

@@ -3,11 +3,12 @@
 import threading
 from collections.abc import Collection
 from contextlib import nullcontext
-from dataclasses import dataclass
-from math import ceil
-from time import perf_counter
+from dataclasses import dataclass, replace
+from math import ceil, inf
+from time import perf_counter, time
 from traceback import format_exception
 
+from certimdp.model.arrays import exact_sum
 from certimdp.model.errors import CertimdpError
 from certimdp.samples.batches import Batches
 from certimdp.samples.tally import Tally
@@ -38,22 +39,33 @@ class Job:
     Attributes:
         own: The simulator's generators that it may draw from.
         alone: It uses the global generators, so threads must take turns.
+        deadline: The time of day, in seconds, after which no call begins.
     """
 
     batches: Batches
     key: tuple[int, ...]
     own: Collection[str] = ()
     alone: bool = False
+    deadline: float = inf
 
 
 @dataclass(frozen=True, eq=False)
 class Delivery:
-    """The loose cells of a job's first `batches` batches: all, unless `error` stopped it."""
+    """The loose cells of a job's first `batches` batches: all, unless `error` stopped it.
+
+    If the deadline `cut` the job, the last batch may be partial. It has every call that was begun.
+    """
 
     cells: Tally
     batches: int
     seconds: float
     error: BaseException | None = None
+    cut: bool = False
+
+
+def uncut(work: object) -> object:
+    """Work for a second try. A deadline could then hide the outcome that ended the first."""
+    return replace(work, deadline=inf) if isinstance(work, Job) else work
 
 
 def wave(left: int, width: int, seconds: float | None) -> list[int]:
@@ -81,11 +93,13 @@ def run_job(source: Source, job: Job) -> Delivery:
         start = perf_counter()
         try:
             for pairs, sizes, name in job.batches:
+                if time() >= job.deadline:
+                    break
                 key = *job.key, *name
                 reseed_globals(*key)
                 rng = stream(*key)
                 made.clear()
-                drawn.append(source.draw(pairs, sizes, rng))
+                drawn.append(source.draw(pairs, sizes, rng, job.deadline))
                 if source.ledger.repeats(int(pairs[0]), made[:], draw_globals()):
                     raise fixed_seed(f"or after {source.problem.space.describe(pairs[0])}")
         except UnsoundSimulator:
@@ -94,7 +108,10 @@ def run_job(source: Source, job: Job) -> Delivery:
             failure = error
         seconds = perf_counter() - start
     require_unused(before, states_of(source.generators), job.own)
-    return Delivery(Tally.join(drawn or [Tally.empty()]), len(drawn), seconds, failure)
+    cells = Tally.join(drawn or [Tally.empty()])
+    cut = exact_sum(cells.counts) < exact_sum(job.batches.part(0, len(drawn)).sizes)
+    cut |= failure is None and len(drawn) < len(job.batches)
+    return Delivery(cells, len(drawn), seconds, failure, cut)
 
 
 def is_interrupt(error: BaseException | None) -> bool:

@@ -17,7 +17,7 @@ from certimdp.samples.draws import rule_of
 from certimdp.samples.tally import Tally
 from certimdp.simulation.simulator import Simulator
 from certimdp.simulation.sources.plain import PlainSource
-from certimdp.simulation.sources.source import Source
+from certimdp.simulation.sources.source import Source, first_calls
 
 PICKERS = frozenset({"choice", "choices", "sample", "integers", "randint", "randrange"})
 SHORTEST_HISTORY = 30
@@ -26,9 +26,12 @@ SHORTEST_HISTORY = 30
 class DrawSource(PlainSource):
     """`step(state, action, rng)` returns a value of the shock."""
 
-    def draw(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> Tally:
+    def draw(
+        self, pairs: Ints, sizes: Ints, rng: np.random.Generator, deadline: float = np.inf
+    ) -> Tally:
         last = first_value(self.problem.space) + len(rule_of(self.problem).values)
-        return Tally.of_runs(pairs, sizes, *self.outcomes(pairs, sizes, rng)[:2], last)
+        values, rewards, _ = self.outcomes(pairs, sizes, rng, deadline)
+        return Tally.of_runs(*first_calls(pairs, sizes, len(values)), values, rewards, last)
 
 
 class ShockSimulator(Simulator):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, lru_cache, partial
+from math import inf
 from typing import Any
 
 import numba
@@ -40,7 +41,9 @@ class CompiledSource(BatchSource):
         loop = _compile(self.step, width, self.problem.episodic, self.problem.rewarded, timed)
         return partial(loop, held(space.states), held(space.actions))
 
-    def outcomes(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> Drawn:
+    def outcomes(
+        self, pairs: Ints, sizes: Ints, rng: np.random.Generator, deadline: float = inf
+    ) -> Drawn:
         problem, space, run = self.problem, self.problem.space, np.zeros(1, np.int64)
         try:
             states, rewards, durations, ended = self._loop(

@@ -52,7 +52,9 @@ class MultinomialSource(Source):
     def cut(self, request: Ints, counts: Ints) -> Batches:
         return Batches.of_pairs(request, counts, PAIRS_PER_BATCH)
 
-    def draw(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> Tally:
+    def draw(
+        self, pairs: Ints, sizes: Ints, rng: np.random.Generator, deadline: float = np.inf
+    ) -> Tally:
         starts, entries = entries_of(self.rows.indptr, pairs)
         lengths, probabilities = np.diff(starts), self.rows.probabilities[entries]
         counts = np.empty(len(entries), np.int64)

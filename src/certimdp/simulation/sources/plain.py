@@ -3,7 +3,9 @@
 from array import array
 from collections.abc import Mapping
 from functools import cached_property
-from itertools import repeat
+from itertools import chain, islice, repeat, takewhile
+from math import inf
+from time import time
 from typing import Any
 
 import numpy as np
@@ -20,7 +22,7 @@ from certimdp.simulation.failures import (
     raised,
     unlisted,
 )
-from certimdp.simulation.sources.source import Drawn, StepSource
+from certimdp.simulation.sources.source import Drawn, StepSource, first_calls
 
 
 class PlainSource(StepSource):
@@ -30,17 +32,22 @@ class PlainSource(StepSource):
     def _labels(self) -> dict[int, tuple[Any, Any]]:
         return {}
 
-    def outcomes(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> Drawn:
+    def outcomes(
+        self, pairs: Ints, sizes: Ints, rng: np.random.Generator, deadline: float = inf
+    ) -> Drawn:
         step, labels, returned = self.step, self._labels, []
+        # A turn for each call. The first is sure, and any other needs the clock to allow it.
+        clock = takewhile(deadline.__gt__, iter(time, None))
+        turns = repeat(None) if deadline == inf else chain([None], clock)
         for pair, size in zip(pairs.tolist(), sizes.tolist(), strict=True):
             if pair not in labels:
                 labels[pair] = self.problem.space.labels(pair)
             state, action = labels[pair]
             try:
-                returned += [step(state, action, rng) for _ in repeat(None, size)]
+                returned += [step(state, action, rng) for _ in islice(turns, size)]
             except Exception as error:
                 raise raised(self.problem, pair, error) from error
-        return read_outcomes(self.problem, pairs, sizes, returned)
+        return read_outcomes(self.problem, *first_calls(pairs, sizes, len(returned)), returned)
 
 
 def read_outcomes(problem: Problem, pairs: Ints, sizes: Ints, returned: list[Any]) -> Drawn:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
-from math import ceil, isqrt
+from math import ceil, inf, isqrt
 from typing import Any, ClassVar
 
 import numpy as np
@@ -54,8 +54,13 @@ class Source(ABC):
         """The batches of `request`, or of its start. `counts` are the calls made before it."""
 
     @abstractmethod
-    def draw(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> Tally:
-        """Loose cells from `sizes[k]` calls at each `pairs[k]`."""
+    def draw(
+        self, pairs: Ints, sizes: Ints, rng: np.random.Generator, deadline: float = inf
+    ) -> Tally:
+        """Loose cells from `sizes[k]` calls at each `pairs[k]`.
+
+        Past the `deadline`, a time of day, it may begin no more calls. It drops none that it began.
+        """
 
 
 @dataclass(eq=False)
@@ -79,8 +84,10 @@ class StepSource(Source):
         return Contents(self.step).generators
 
     @abstractmethod
-    def outcomes(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> Drawn:
-        """The successor number, the reward and any duration of every call, in order."""
+    def outcomes(
+        self, pairs: Ints, sizes: Ints, rng: np.random.Generator, deadline: float = inf
+    ) -> Drawn:
+        """The successor number, the reward and any duration of every call made, in order."""
 
     def cut(self, request: Ints, counts: Ints) -> Batches:
         calls = exact_sum(request)
@@ -88,11 +95,22 @@ class StepSource(Source):
         size = ceil(calls / (self.SPLIT * ceil(calls / (self.SPLIT * largest))))
         return Batches.of_calls(request, counts, self.batch_size or size)
 
-    def draw(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> Tally:
-        successors, rewards, durations = self.outcomes(pairs, sizes, rng)
+    def draw(
+        self, pairs: Ints, sizes: Ints, rng: np.random.Generator, deadline: float = inf
+    ) -> Tally:
+        successors, rewards, durations = self.outcomes(pairs, sizes, rng, deadline)
+        pairs, sizes = first_calls(pairs, sizes, len(rewards))
         owners = pairs.repeat(sizes) if len(pairs) > 1 else np.broadcast_to(pairs, len(rewards))
         rewards = checked_rewards(self.problem, owners, successors, rewards)
         durations = checked_durations(self.problem, owners, durations)
         space = self.problem.space
         last = space.nowhere + 1 if self.problem.episodic else space.end
         return Tally.of_runs(pairs, sizes, successors, rewards, last, durations)
+
+
+def first_calls(pairs: Ints, sizes: Ints, calls: int) -> tuple[Ints, Ints]:
+    """The pairs and sizes of the first `calls` calls."""
+    if calls == sizes.sum():
+        return pairs, sizes
+    sizes = np.diff(np.minimum(np.cumsum(sizes), calls), prepend=0)
+    return pairs[sizes > 0], sizes[sizes > 0]

@@ -1,7 +1,8 @@
 """Sampling a numpy step function, which makes many calls at once."""
 
 from functools import cached_property
-from math import prod
+from math import inf, prod
+from time import time
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,9 @@ class BatchSource(StepSource):
 
     SPLIT, GRAIN, LARGEST = 16, 64, 2**16
 
-    def outcomes(self, pairs: Ints, sizes: Ints, rng: np.random.Generator) -> Drawn:
+    def outcomes(
+        self, pairs: Ints, sizes: Ints, rng: np.random.Generator, deadline: float = inf
+    ) -> Drawn:
         if len(pairs) == 1:
             return self._run(int(pairs[0]), int(sizes[0]), rng)
         ends = np.cumsum(sizes).tolist()
@@ -44,7 +47,9 @@ class BatchSource(StepSource):
             successors[run], rewards[run], taken = self._run(pair, size, rng)
             if durations is not None:
                 durations[run] = taken
-        return successors, rewards, durations
+            if time() >= deadline:
+                break
+        return successors[:end], rewards[:end], None if durations is None else durations[:end]
 
     def _run(self, pair: int, size: int, rng: np.random.Generator) -> Drawn:
         problem, timed = self.problem, self.problem.duration_range is not None
