@@ -6,7 +6,16 @@ from itertools import product
 import numpy as np
 import pytest
 from scipy import optimize, special
-from shock_cases import history, poisson, random_shocks, shop
+from shock_cases import (
+    CRITERIA,
+    history,
+    inside,
+    observed,
+    on_the_edge,
+    poisson,
+    random_shocks,
+    shop,
+)
 
 import certimdp as cm
 from certimdp.certificate.certificate import MovingWitness
@@ -16,35 +25,6 @@ from certimdp.certificate.shocks.step import Step
 from certimdp.certificate.shocks.table import RuleTable
 from certimdp.checker.shock_step import Steps
 from certimdp.samples.draws import draws_in, tally_of
-
-
-def inside(region, key, q):
-    divergence = special.rel_entr(region.centres[key], q).sum()
-    return divergence <= region.radii[key] and q[region.tails[key]].sum() <= region.caps[key]
-
-
-def on_the_edge(region, rng):
-    """A member that goes from each centre towards a random distribution for as far as it may."""
-    rows = []
-    for key, centre in enumerate(region.centres):
-        aim = rng.dirichlet(np.full(len(centre), rng.choice([0.05, 1])))
-        if rng.random() < 0.6:  # A smooth tilt, which is how a mean is moved most.
-            scores = np.polyval(rng.normal(size=3), np.linspace(-1, 1, len(centre)))
-            aim = special.softmax(np.log(centre + 1e-3) + scores * rng.choice([1, 4]))
-        low, high = 0.0, 1.0
-        for _ in range(20):
-            share = (low + high) / 2
-            member = inside(region, key, centre + share * (aim - centre))
-            low, high = (share, high) if member else (low, share)
-        rows.append(centre + low * (aim - centre))
-    return np.array(rows)
-
-
-def observed(shocks, rng, draws):
-    values, keys = len(shocks.values), shocks.rule.keys
-    chances = rng.dirichlet(np.full(values, 2), max(len(keys), 1))
-    drawn = [rng.choice(values, draws, p=row) for row in chances]
-    return shocks.observe(dict(zip(keys, drawn, strict=True)) if keys else drawn[0])
 
 
 def search(result, rng, members):
@@ -61,19 +41,6 @@ def search(result, rng, members):
         loss, start = criterion.sign * (best - own), result.task.start
         worst = max(worst, loss.max() if start is None else start @ loss)
     return worst
-
-
-CRITERIA = [
-    cm.Average(),
-    cm.Discounted(0.9),
-    cm.FiniteHorizon(4),
-    cm.Total(until=[3]),
-    cm.Reachability(3, avoid=1),
-    cm.Discounted(0.5, minimize=True),
-    cm.FiniteHorizon(3, discount=0.8, terminal={0: 2, 1: -1}, minimize=True),
-    cm.Total(until=[3], minimize=True),
-    cm.Reachability(3, minimize=True),
-]
 
 
 @pytest.mark.parametrize(("criterion", "keys"), list(product(CRITERIA, [1, 3])))
@@ -290,7 +257,7 @@ def test_the_checker_bounds_one_step_of_any_witness(seed):
     for level, slope, curve in np.eye(3):
         scales = np.r_[level, [slope] * kept, [curve] * kept**2]
         ahead, here = 100 * rng.normal(size=(2, 4, len(scales))) * scales
-        residuals = steps.residuals(np.arange(steps.n_pairs), 1, ahead, here)
+        residuals = steps.residuals(np.arange(steps.n_pairs), 1, ahead, here[steps.state_of])
         for q in members:
             x = (directions[:kept] * ((q - region.centres) / region.scales)[owners]).sum(axis=1)
             powers = np.r_[1, x, np.outer(x, x).ravel()]

@@ -1,7 +1,7 @@
 """Small problems with shocks, shared by their tests."""
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 import certimdp as cm
 
@@ -48,3 +48,45 @@ def random_shocks(rng, episodic=False, keys=1, states=4, actions=2, values=4):
         episodic=episodic,
         depends_on=(lambda s, a: (s + a) % keys) if keys > 1 else None,
     )
+
+
+def inside(region, key, q):
+    divergence = special.rel_entr(region.centres[key], q).sum()
+    return divergence <= region.radii[key] and q[region.tails[key]].sum() <= region.caps[key]
+
+
+def on_the_edge(region, rng):
+    """A member that goes from each centre towards a random distribution for as far as it may."""
+    rows = []
+    for key, centre in enumerate(region.centres):
+        aim = rng.dirichlet(np.full(len(centre), rng.choice([0.05, 1])))
+        if rng.random() < 0.6:  # A smooth tilt, which is how a mean is moved most.
+            scores = np.polyval(rng.normal(size=3), np.linspace(-1, 1, len(centre)))
+            aim = special.softmax(np.log(centre + 1e-3) + scores * rng.choice([1, 4]))
+        low, high = 0.0, 1.0
+        for _ in range(20):
+            share = (low + high) / 2
+            member = inside(region, key, centre + share * (aim - centre))
+            low, high = (share, high) if member else (low, share)
+        rows.append(centre + low * (aim - centre))
+    return np.array(rows)
+
+
+def observed(shocks, rng, draws):
+    values, keys = len(shocks.values), shocks.rule.keys
+    chances = rng.dirichlet(np.full(values, 2), max(len(keys), 1))
+    drawn = [rng.choice(values, draws, p=row) for row in chances]
+    return shocks.observe(dict(zip(keys, drawn, strict=True)) if keys else drawn[0])
+
+
+CRITERIA = [
+    cm.Average(),
+    cm.Discounted(0.9),
+    cm.FiniteHorizon(4),
+    cm.Total(until=[3]),
+    cm.Reachability(3, avoid=1),
+    cm.Discounted(0.5, minimize=True),
+    cm.FiniteHorizon(3, discount=0.8, terminal={0: 2, 1: -1}, minimize=True),
+    cm.Total(until=[3], minimize=True),
+    cm.Reachability(3, minimize=True),
+]

@@ -42,6 +42,24 @@ class MovingWitness:
 
 
 @dataclass(frozen=True, eq=False)
+class MovingPair:
+    """Moving witnesses for two policies. Each has the policy's first, and then the baseline's."""
+
+    keys: Ints
+    directions: Floats
+    lower: Floats
+    upper: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Unrolled:
+    """The witness of a gain over a horizon. docs/proofs/improvement-horizon.md defines it."""
+
+    split: Bools
+    window: int
+
+
+@dataclass(frozen=True, eq=False)
 class Gain:
     """What one `proof` says of a policy's value less another's. Positive is better, also for costs.
 

@@ -6,9 +6,51 @@ import numpy as np
 
 from certimdp.certificate.certificate import Certificate
 from certimdp.checker.bounds import Bounds, own_pairs, own_plays
-from certimdp.checker.shock_step import Steps
-from certimdp.model.arrays import Floats, Ints
+from certimdp.checker.shock_step import Allowed, Steps
+from certimdp.model.arrays import Floats
 from certimdp.samples.samples import Samples
+
+
+class Ongoing(Steps):
+    """Discounted or average reward."""
+
+    def __init__(self, samples: Samples, criterion: Any, delta: float, witness: Any) -> None:
+        problem, self.gamma = samples.problem, criterion.gamma
+        ends = [criterion.sign * end for end in problem.reward_range] + [0.0] * problem.episodic
+        super().__init__(samples, delta, witness, criterion.sign, min(ends), max(ends) - min(ends))
+        self.length = 1 / (1 - self.gamma) if self.gamma < 1 else 1.0
+
+    def ceiling(self, terms: Floats, allowed: Allowed, sign: int) -> Floats:
+        """Theorem S6."""
+        values, gain = terms[:-1], terms[-1].copy()
+        gain[0] += self.excess(allowed, sign, self.gamma * values, values + gain).max()
+        return values * (self.gamma < 1) + gain * self.length
+
+
+class Horizon(Steps):
+    """A finite horizon."""
+
+    def __init__(self, samples: Samples, criterion: Any, delta: float, witness: Any) -> None:
+        problem, sign, self.gamma = samples.problem, criterion.sign, criterion.discount
+        ends = [sign * end for end in problem.reward_range] + [0.0] * problem.episodic
+        terminal = np.r_[sign * criterion.terminal_values(samples.space), [0.0] * problem.episodic]
+        spread = max(ends) - min(ends)
+        super().__init__(samples, delta, witness, sign, min(ends), max(spread, abs(terminal).max()))
+        self.terminal = terminal / (self.width or 1)
+        self.length = (self.gamma ** np.arange(criterion.steps)).sum()
+        last = self.gamma**criterion.steps * self.terminal
+        self.limits = last.min(), last.max() + self.length * spread / (self.width or 1)
+
+    def ceilings(self, terms: Floats, allowed: list[Allowed], sign: int) -> Floats:
+        """Theorem S7, for what remains from each step."""
+        values, gain, found = np.zeros_like(terms[0, :-1]), np.zeros_like(terms[0, -1]), []
+        values[:, 0] = sign * self.terminal
+        for rows, pairs in zip(terms[::-1], allowed[::-1], strict=True):
+            residual = self.excess(pairs, sign, self.gamma * values, rows[:-1] + rows[-1]).max()
+            values, gain = rows[:-1], rows[-1] + self.gamma * gain
+            gain[0] += residual
+            found.append(values + gain)
+        return np.array(found[::-1])
 
 
 @np.errstate(all="ignore")  # A NaN fails every comparison.
@@ -16,21 +58,13 @@ def ongoing(
     samples: Samples, criterion: Any, delta: float, start: Floats | None, certificate: Certificate
 ) -> Bounds:
     """What the witness proves under discounted or average reward."""
-    problem, gamma, witness = samples.problem, criterion.gamma, certificate.witness
-    ends = [criterion.sign * end for end in problem.reward_range] + [0.0] * problem.episodic
-    steps = Steps(samples, delta, witness, criterion.sign, min(ends), max(ends) - min(ends))
-    horizon = 1 / (1 - gamma) if gamma < 1 else 1.0
+    steps = Ongoing(samples, criterion, delta, witness := certificate.witness)
     steps.require(witness)
-
-    def ceiling(terms: Floats, pairs: Ints, sign: int) -> Floats:
-        values, gain = terms[:-1], terms[-1].copy()
-        gain[0] += steps.residuals(pairs, sign, gamma * values, values + gain).max()
-        return values * (gamma < 1) + gain * horizon
-
-    pairs = own_pairs(steps, certificate.pairs)
-    best = ceiling(witness.upper, np.arange(steps.n_pairs), 1)
-    worst, own = ceiling(-witness.lower, pairs, -1), ceiling(witness.policy_upper, pairs, 1)
-    return bounds_of(steps, start, (0, horizon), horizon, best, worst, own)
+    pairs = Allowed(own_pairs(steps, certificate.pairs))
+    best = steps.ceiling(witness.upper, Allowed(np.arange(steps.n_pairs)), 1)
+    worst = steps.ceiling(-witness.lower, pairs, -1)
+    own = steps.ceiling(witness.policy_upper, pairs, 1)
+    return bounds_of(steps, start, (0, steps.length), steps.length, best, worst, own)
 
 
 @np.errstate(all="ignore")
@@ -38,28 +72,13 @@ def horizon(
     samples: Samples, criterion: Any, delta: float, start: Floats | None, certificate: Certificate
 ) -> Bounds:
     """What the witness proves over a finite horizon."""
-    problem, sign, gamma = samples.problem, criterion.sign, criterion.discount
-    ends = [sign * end for end in problem.reward_range] + [0.0] * problem.episodic
-    terminal = np.r_[sign * criterion.terminal_values(samples.space), [0.0] * problem.episodic]
-    spread, witness = max(ends) - min(ends), certificate.witness
-    steps = Steps(samples, delta, witness, sign, min(ends), max(spread, abs(terminal).max()))
+    steps = Horizon(samples, criterion, delta, witness := certificate.witness)
     steps.require(witness, criterion.steps)
-    terminal, plays = terminal / (steps.width or 1), own_plays(steps, certificate, criterion.steps)
-
-    def ceiling(terms: Floats, allowed: Any, sign: int) -> Floats:
-        values, gain = np.zeros_like(terms[0, :-1]), np.zeros_like(terms[0, -1])
-        values[:, 0] = sign * terminal
-        for rows, pairs in zip(terms[::-1], allowed[::-1], strict=True):
-            residual = steps.residuals(pairs, sign, gamma * values, rows[:-1] + rows[-1]).max()
-            values, gain = rows[:-1], rows[-1] + gamma * gain
-            gain[0] += residual
-        return values + gain
-
-    best = ceiling(witness.upper, [np.arange(steps.n_pairs)] * len(plays), 1)
-    worst, own = ceiling(-witness.lower, plays, -1), ceiling(witness.policy_upper, plays, 1)
-    length, last = (gamma ** np.arange(len(plays))).sum(), gamma ** len(plays) * terminal
-    limits = last.min(), last.max() + length * spread / (steps.width or 1)
-    return bounds_of(steps, start, limits, length, best, worst, own)
+    plays = [Allowed(pairs) for pairs in own_plays(steps, certificate, criterion.steps)]
+    best = steps.ceilings(witness.upper, [Allowed(np.arange(steps.n_pairs))] * len(plays), 1)[0]
+    worst = steps.ceilings(-witness.lower, plays, -1)[0]
+    own = steps.ceilings(witness.policy_upper, plays, 1)[0]
+    return bounds_of(steps, start, steps.limits, steps.length, best, worst, own)
 
 
 def bounds_of(

@@ -7,7 +7,7 @@ import numpy as np
 from certimdp.certificate.form import Form
 from certimdp.certificate.objectives.horizon import HorizonReward
 from certimdp.certificate.sets.balls import Balls
-from certimdp.model.arrays import Floats, Ints, row_argmax
+from certimdp.model.arrays import Floats, Ints, row_argmax, row_sums, rows_of
 
 Returns = Callable[[Floats], Floats]
 """From the next step's values to the return of each pair."""
@@ -48,6 +48,28 @@ def best_schedule(form: Form, returns_on: Returns) -> tuple[Ints, Floats]:
         pairs[:] = row_argmax(form.offsets, scores)
         values = returns[pairs]
     return plays, values
+
+
+def amended(
+    objective: HorizonReward,
+    offsets: Ints,
+    baseline: Floats,
+    returns_on: Returns,
+    costs: Callable[[Floats, Floats], Floats],
+) -> Floats:
+    """The best chances of each pair at each step, if it costs extra not to do as `baseline` does.
+
+    `costs` is given the next step's values and the baseline's chances.
+    """
+    values, policy, state_of = objective.terminal, baseline.copy(), rows_of(offsets)
+    for chances in policy[::-1]:
+        returns = returns_on(values)
+        net = returns - costs(values, chances)
+        best, kept = row_argmax(offsets, net), row_sums(offsets, chances * returns)
+        chances[(net[best] > kept)[state_of]] = 0
+        chances[best[net[best] > kept]] = 1
+        values = np.maximum(kept, net[best])
+    return policy
 
 
 def values_of(form: Form, returns_on: Returns, plays: Ints | None = None) -> Floats:

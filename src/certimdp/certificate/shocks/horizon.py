@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from certimdp.certificate.horizon.schedules import amended
 from certimdp.certificate.objectives.horizon import HorizonReward
 from certimdp.certificate.shocks.choices import Choices, Moves
 from certimdp.certificate.shocks.course import Course, Play, Roof
 from certimdp.certificate.shocks.features import Features
 from certimdp.certificate.shocks.step import Step
 from certimdp.certificate.shocks.table import RuleTable
-from certimdp.model.arrays import Bools, Floats, Ints, row_argmax, row_sums
+from certimdp.model.arrays import Bools, Floats, Ints, row_argmax
 
 TYPICAL_STEPS = 6  # Those whose values choose the features.
 
@@ -53,16 +54,13 @@ class HorizonCourse(Course):
         return Play(pairs, values, values)
 
     def amended(self, baseline: Floats, costs: Floats) -> Floats:
-        table, values, policy = self.table, self.objective.terminal, baseline.copy()
+        table, objective = self.table, self.objective
         matrix, rewards = table.matrix(self.region.centres), table.means(self.region.centres)
-        for chances in policy[::-1]:
-            returns = rewards + self.objective.gamma * (matrix @ values)
-            best = row_argmax(table.offsets, returns - costs)
-            kept, changed = row_sums(table.offsets, chances * returns), (returns - costs)[best]
-            chances[(changed > kept)[table.state_of]] = 0
-            chances[best[changed > kept]] = 1
-            values = np.maximum(kept, changed)
-        return policy
+
+        def returns_on(values: Floats) -> Floats:
+            return rewards + objective.gamma * (matrix @ values)
+
+        return amended(objective, table.offsets, baseline, returns_on, lambda *_: costs)
 
     def usage(self, pairs: Moves, start: Floats) -> Floats:
         usage = np.zeros(len(self.table))

@@ -6,14 +6,18 @@ from typing import Any
 import numpy as np
 
 from certimdp.certificate.certificate import Gain
+from certimdp.checker.improvement import horizon, shocks
 from certimdp.checker.improvement.question import Gap, Question
 from certimdp.checker.start import most
 from certimdp.model.arrays import Floats
-from certimdp.model.criteria import FiniteHorizon
+from certimdp.model.criteria import Criterion, FiniteHorizon
 from certimdp.model.errors import CertimdpError
 
 # Each proof's checker, and the criteria that it is a proof for.
-GAINS: dict[str, tuple[Callable[[Question, Any], Gap], tuple[type, ...]]] = {}
+GAINS: dict[str, tuple[Callable[[Question, Any], Gap], tuple[type, ...]]] = {
+    "horizon-gain-1": (horizon.recompute, (FiniteHorizon,)),
+    "shocks-gain-1": (shocks.recompute, (Criterion,)),
+}
 
 
 @np.errstate(all="ignore")  # A pair with no sample divides by 0. A NaN fails every comparison.
