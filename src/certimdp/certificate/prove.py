@@ -14,6 +14,7 @@ from certimdp.certificate.proof import Evidence
 from certimdp.certificate.rate.forms import rate_form
 from certimdp.certificate.rate.proof import RateEvidence
 from certimdp.certificate.shocks.routes import shock_evidence
+from certimdp.certificate.staged.proof import with_stages
 from certimdp.certificate.start import Start, delta_left, weights_of
 from certimdp.certificate.stationary import StationaryEvidence
 from certimdp.certificate.total.forms import reachability_form, total_form
@@ -68,7 +69,7 @@ def evidence_of(samples: Samples, criterion: Criterion, delta: float, start: Sta
     samples.require_unrefuted()
     samples, delta, closes_at = Closed.of(samples, delta_left(delta, start))
     form = form_of(samples, criterion).closing_at(closes_at)
-    return _route(samples, criterion).evidence(form, delta, start)
+    return with_stages(_route(samples, criterion).evidence(form, delta, start), samples, delta)
 
 
 def prove(

@@ -115,7 +115,7 @@ class Response:
         cap, base, slope = np.swapaxes(sides, 0, 1)
         noise = Noise(cap, base, slope, budget)
 
-        next_sizes = noise.either_way().most(self.to_values)
+        next_sizes = self._sizes(noise)
         next_sizes += self._blur(noise, next_sizes)
         next_rate = abs(self.gain) + noise.either_way().most(self.to_gain[None])
         next_rate += self._blur(noise, next_sizes)
@@ -130,11 +130,15 @@ class Response:
         advantages += form.rounding(abs(self.values) + sizes)
         advantages += self._rest(sizes, self._spreads(noise, np.arange(form.n_pairs), sizes))
         for block in _blocks(form.n_pairs, form.n_states):
-            onward = self.gamma * (self.moves[block] @ self.to_values)
-            charged = self.clock.mean[block, None] * self.to_gain
-            advantages[block] += noise.most(onward - self.to_values[form.state_of[block]] - charged)
+            advantages[block] += self._coupled(noise, block)
         advantages[self.pairs] = 0
         return advantages
+
+    def coupling(self, block: slice) -> Floats:
+        """The rows G of some pairs."""
+        onward = self.gamma * (self.moves[block] @ self.to_values)
+        charged = self.clock.mean[block, None] * self.to_gain
+        return onward - self.to_values[self.form.state_of[block]] - charged
 
     def bounds(
         self, noise: Noise, sizes: Floats, worth: Callable[..., Floats], horizon: float = 1.0
@@ -143,6 +147,14 @@ class Response:
         rows, estimates = worth(self.to_values, self.to_gain), worth(self.values, self.gain)
         blur = self._blur(noise, sizes) * horizon
         return estimates - noise.most(-rows) - blur, estimates + noise.most(rows) + blur
+
+    def _sizes(self, noise: Noise) -> Floats:
+        """E'."""
+        return noise.either_way().most(self.to_values)
+
+    def _coupled(self, noise: Noise, block: slice) -> Floats:
+        """What the noise can add to the advantages of some pairs."""
+        return noise.most(self.coupling(block))
 
     def _residuals(self) -> Floats:
         """By how much the estimates miss their own equations."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from certimdp.certificate.certificate import Certificate, Improvement, Mixture, between
 from certimdp.certificate.start import Resets
-from certimdp.checker import classes, horizon, ongoing, rate, shock_totals, shocks, total
+from certimdp.checker import classes, horizon, ongoing, rate, shock_totals, shocks, staged, total
 from certimdp.checker.bounds import Bounds
 from certimdp.checker.closing import close
 from certimdp.checker.improvement import mixed
@@ -36,6 +36,7 @@ AGREEMENT = 1e-7  # The part of a bound, or of an interval's width, by which two
 # Each proof's checker, and the criteria that it is a proof for.
 PROOFS: dict[str, tuple[Callable[..., Bounds], tuple[type, ...]]] = {
     "ongoing-1": (ongoing.recompute, (Discounted, Average)),
+    "staged-1": (staged.recompute, (Discounted, Average)),
     "horizon-1": (horizon.recompute, (FiniteHorizon,)),
     "classes-1": (classes.recompute, (Average,)),
     "rate-1": (rate.recompute, (Average,)),

@@ -44,13 +44,13 @@ class Form:
         self.n_pairs = space.n_pairs + problem.episodic
         self.state_of = np.append(space.state_of, space.end)[: self.n_pairs]
 
-        rewards = self._standard(tally.rewards)
+        rewards = self.standard(tally.rewards)
         self.seen = _table(CELL, tally.pairs, tally.successors, rewards, tally.counts)
         self.scatter = sums(tally.pairs, tally.scatter, self.n_pairs) / self.scale**2
         self.pooled = np.bincount(tally.pairs, tally.pooled, self.n_pairs) > 0
 
         self.reach, self.known = self._declared(problem)
-        if not self._is_possible(self._standard(np.array([*problem.reward_range, 0.0]))):
+        if not self._is_possible(self.standard(np.array([*problem.reward_range, 0.0]))):
             raise CertimdpError("The counts hold outcomes that the declarations rule out.")
 
         if not paid:
@@ -150,13 +150,13 @@ class Form:
             rows, exact = knowledge.support, knowledge.exact
             reach = [self._reach(rows_of(rows.indptr), rows.successors, rows.low, rows.high)]
             owners = rows_of(exact.indptr)
-            rewards = self._standard(low[owners] if exact.rewards is None else exact.rewards)
+            rewards = self.standard(low[owners] if exact.rewards is None else exact.rewards)
             known = [_table(CELL, owners, exact.successors, rewards, exact.probabilities)]
         free = np.setdiff1d(np.arange(size), reach[0]["pair"])
         reach.append(self._reach(free, ANYWHERE, low[free], high[free]))
         if problem.episodic:
             reach.append(self._reach([size], end, np.zeros(1), np.zeros(1)))
-            known.append(_table(CELL, [size], end, self._standard(np.zeros(1)), 1))
+            known.append(_table(CELL, [size], end, self.standard(np.zeros(1)), 1))
         return np.concatenate(reach), np.concatenate(known)
 
     def _where_sampled(self, balls: Balls) -> Balls:
@@ -164,11 +164,11 @@ class Form:
         given = Balls(self.known, self.reach, np.where(self.is_known, 0, np.inf))
         return balls.where((self.calls > 0) & ~self.is_known, given)
 
-    def _standard(self, rewards: Floats) -> Floats:
+    def standard(self, rewards: Floats) -> Floats:
         return (self.sign * rewards - self.origin) / self.scale * self.paid
 
     def _reach(self, pairs: Any, successors: Any, low: Floats, high: Floats) -> Records:
-        ends = np.sort([self._standard(low), self._standard(high)], axis=0)
+        ends = np.sort([self.standard(low), self.standard(high)], axis=0)
         return _table(REACH, pairs, successors, *ends)
 
     def _is_possible(self, ends: Floats) -> bool:

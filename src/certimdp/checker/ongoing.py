@@ -1,5 +1,6 @@
 """The proof `ongoing-1`, for discounted and average reward: docs/proofs/ongoing.md."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,7 @@ from certimdp.checker.balls import Balls
 from certimdp.checker.bounds import Bounds, own_pairs, require_vectors
 from certimdp.checker.form import Form
 from certimdp.checker.start import Start
-from certimdp.model.arrays import Bools, Floats
+from certimdp.model.arrays import Bools, Floats, Ints
 from certimdp.model.criteria import Average, Discounted
 from certimdp.samples.samples import Samples
 
@@ -22,6 +23,7 @@ def recompute(
     delta: float,
     start: Start,
     certificate: Certificate,
+    respond: Callable[[Form, Balls, float, Ints], Response] = Response,
 ) -> Bounds:
     """What the witness proves."""
     problem, gamma, witness = samples.problem, criterion.gamma, certificate.witness
@@ -41,7 +43,7 @@ def recompute(
 
     if witness.errors is not None:
         balls = true.where(chosen, upper)
-        response = Response(form, balls, gamma, pairs)
+        response = respond(form, balls, gamma, pairs)
         noise, sizes = response.noise(witness.errors, form.budget(delta)), witness.errors[0]
         floor, ceiling = response.bounds(noise, sizes, partial(_worth, gamma), horizon)
         low, high = np.maximum(low, floor), np.minimum(high, ceiling)

@@ -22,6 +22,7 @@ from certimdp.samples.empirical import empirical_model
 from certimdp.samples.excess import refuse_excess
 from certimdp.samples.matching import check_pooled, content_hash, moved_up, renumbered, resets_in
 from certimdp.samples.spans import Spans, joined
+from certimdp.samples.stage import Stage
 from certimdp.samples.tally import Tally
 
 
@@ -40,6 +41,7 @@ class Samples:
             Those that did not say are missing.
         resets: How often an environment's reset gave each state. Zeros at the end may be missing.
         refuted: If their trajectories showed that no certificate may rest on them, the reason.
+        stage: The latest commitment of a run to a policy, and the outcomes drawn since.
     """
 
     problem: Problem
@@ -53,6 +55,7 @@ class Samples:
     strays: bool = False
     resets: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     refuted: str | None = None
+    stage: Stage | None = None
 
     @property
     def space(self) -> Space:
@@ -122,6 +125,15 @@ class Samples:
         )
         return replace(self, problem=problem, tally=tally, landings=landings)
 
+    def drawing(self, *tallies: Tally) -> Self:
+        """Like `add`, for outcomes that were drawn just now, and so count toward the stage."""
+        stage = self.stage and self.stage.after(Tally.join(tallies), self.space.end)
+        return replace(self.add(*tallies), stage=stage)
+
+    def proves_as(self, other: "Samples") -> bool:
+        """Whether both hold the very same counts and stage."""
+        return self.tally is other.tally and self.stage is other.stage
+
     def merge(self, other: "Samples") -> Self:
         """These samples and an independent set from the same problem. Also written `a + b`."""
         if shared := self.sources & other.sources:
@@ -160,6 +172,7 @@ class Samples:
             checks=self.checks + other.checks,
             resets=self.starts + other.starts if len(other.resets) else self.resets,
             refuted=self.refuted or other.refuted,
+            stage=self.stage or other.stage,
         ).within_limits()
         refuse_drift(self.problem, self.tally, other.tally)
         return both
@@ -223,7 +236,8 @@ class Samples:
         )
         landings = Tally.merge([replace(landings, rewards=rewards)])
         moved = replace(self, problem=problem, tally=tally, landings=landings, resets=resets)
-        return replace(moved, streams=self.sources, owed=owed).within_limits()
+        stage = self.stage if old == new else self.stage and self.stage.void()
+        return replace(moved, streams=self.sources, owed=owed, stage=stage).within_limits()
 
     def model(self) -> MDP:
         """The empirical model, with the pairs known exactly as they were declared.

@@ -30,6 +30,7 @@ from certimdp.results.result import Round
 from certimdp.samples.batches import Batches, Owed
 from certimdp.samples.samples import Samples
 from certimdp.samples.spans import Spans
+from certimdp.samples.stage import Stage
 from certimdp.samples.tally import Tally
 from certimdp.storage.labels import storable
 
@@ -50,8 +51,9 @@ RECORDS: Schema = {
     **CRITERIA,
     "Samples": (
         Samples,
-        "problem tally streams checks owed cut spans landings strays resets refuted",
+        "problem tally streams checks owed cut spans landings strays resets refuted stage",
     ),
+    "Stage": (Stage, "number pairs pilot block planned drawn whole"),
     "Spans": (Spans, "episodes first last"),
     "Problem": (
         Problem,

@@ -1,0 +1,110 @@
+"""The advantage bound, with the fresh samples' noise added up in squares: docs/proofs/staged.md.
+
+A row of weights that was fixed before those samples were drawn sees their errors mostly cancel.
+The pilot's rows are such rows, and the anytime bound covers the little by which they are off.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from certimdp.certificate.advantage.noise import Deviations, Errors, Noise
+from certimdp.certificate.advantage.regret import Regret
+from certimdp.certificate.advantage.sensitivity import Sensitivity
+from certimdp.certificate.staged.fresh import Fresh
+from certimdp.model.arrays import Floats
+
+# For each state's row of a kind: its events, over the kind's share of the stage's risk.
+ADVANTAGES, ERRORS, VALUES = 2 / 0.7, 3 / 0.2, 3 / 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class FreshNoise(Noise):
+    """The anytime set, and bounds by state on what the true values change in the fresh returns.
+
+    Attributes:
+        scatter: The root of the mean squared distance of a fresh return from the true mean.
+        extent: The furthest that a return can be from the true mean.
+        slip: How far the noise of all samples can be from that of the fresh ones plus the shift.
+    """
+
+    scatter: Floats
+    extent: Floats
+    slip: Floats
+
+    def either_way(self) -> Self:
+        both = Noise(self.cap, self.base, self.slope, self.budget).either_way()
+        return replace(self, cap=both.cap, base=both.base, slope=both.slope)
+
+
+@dataclass(frozen=True, eq=False)
+class StagedDeviations(Deviations):
+    """`pilot` is the same policy in the pilot's model."""
+
+    pilot: Sensitivity
+    fresh: Fresh
+
+    def noise(self, errors: Errors) -> FreshNoise:
+        fresh, gamma, (sizes, spreads) = self.fresh, self.sensitivity.form.gamma, errors
+        noise, seen = super().noise(errors), self._seen
+        cap = noise.cap.max(axis=0)
+        slip = gamma * fresh.distance * spreads + self._margin + self.pilot.form.pooled_rounding
+        centred = fresh.deviation + gamma * fresh.stretch * spreads
+        scatter = np.hypot(centred, cap + np.abs(fresh.shift) + slip)
+        room = seen.reach.largest(sizes) + seen.mean(sizes[seen.successors])
+        extent = self._extent + gamma * room + cap + self._margin
+        return FreshNoise(noise.cap, noise.base, noise.slope, noise.budget, scatter, extent, slip)
+
+    def terms(self, noise: FreshNoise, fixed: Floats, events: float) -> tuple[Floats, Floats]:
+        """Lemma S1 for each row: the bound on its fresh noise, and the part due to rare returns."""
+        fresh = self.fresh
+        nats = np.log(events * len(fresh.calls)) - np.log(fresh.risk)
+        variance = fixed**2 @ (noise.scatter**2 * fresh.weights)
+        step = (np.abs(fixed) * (noise.extent * fresh.weights)).max(axis=1)
+        z = fresh.penalty * np.sqrt(2 * nats)
+        bound = z * (z * step / 2 + np.hypot(np.sqrt(variance), z * step / 2)) + nats * step / 3
+        return bound, bound - z * np.sqrt(variance)
+
+    def largest(self, noise: FreshNoise, rows: Floats, fixed: Floats, events: float) -> Floats:
+        """A bound on `rows @ noise`, given the pilot's `fixed` rows."""
+        staged = self.terms(noise, fixed, events)[0] + np.abs(fixed) @ noise.slip
+        staged += fixed @ self.fresh.shift + noise.largest(rows - fixed)
+        return np.minimum(staged, noise.largest(rows))
+
+    def errors(self, noise: Noise) -> Errors:
+        assert isinstance(noise, FreshNoise)
+        policy, fixed, either = self.sensitivity, self.pilot.response, noise.either_way()
+        sizes = self.terms(noise, fixed, ERRORS)[0] + np.abs(fixed) @ noise.slip
+        sizes += np.abs(fixed @ self.fresh.shift) + either.largest(policy.response - fixed)
+        sizes = np.minimum(sizes, either.largest(policy.response))
+        sizes += policy.blur(sizes, either.cap[0])
+        return np.stack((sizes, self._spreads(either, policy.own_spread, self._seen, sizes)))
+
+    def excess(self, errors: Errors, noise: Noise, second_order: Floats) -> Floats:
+        assert isinstance(noise, FreshNoise)
+        policy = self.sensitivity
+        margin = self.balls.rounding(policy.values) + policy.blur(errors[0], noise.cap.max(axis=0))
+        coupled = self.largest(noise, policy.coupling, self.pilot.coupling, ADVANTAGES)
+        excess = self.rises[0] + second_order + coupled + margin
+        excess[policy.pairs] = 0
+        return excess
+
+    def regret(self) -> Regret | None:
+        """The advantages and the value intervals, or None while the bound is silent."""
+        if (found := Regret.of(self)) is None:
+            return None
+        policy, noise = self.sensitivity, self.noise(found.errors)
+        (worth, rows), fixed = policy.worth, self.pilot.worth[1]
+        blur = policy.blur(found.errors[0], noise.cap.max(axis=0)) * policy.form.objective.horizon
+        fall, rise = (self.largest(noise, sign * rows, sign * fixed, VALUES) for sign in (-1, 1))
+        return replace(found, low=worth - fall - blur, high=worth + rise + blur)
+
+    @cached_property
+    def _extent(self) -> Floats:
+        """The furthest that a return on the estimated values can be from their mean."""
+        seen, values, gamma = self._seen, self.sensitivity.values, self.sensitivity.form.gamma
+        means = seen.moments(values, gamma)[0]
+        top, bottom = seen.reach.top(values, gamma)[0], -seen.negated().reach.top(-values, gamma)[0]
+        return np.maximum(top - means, means - bottom).clip(0)

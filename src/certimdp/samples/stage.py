@@ -1,0 +1,52 @@
+"""A commitment to one policy and to the proportions of its calls, and the calls made since."""
+
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from certimdp.model.arrays import Ints, indptr_of, row_sums
+from certimdp.model.outcomes import Outcomes
+from certimdp.samples.tally import Tally
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """What docs/proofs/staged.md calls a stage. If episodes end, the end is its last state.
+
+    Attributes:
+        number: 1 for the first stage of these samples, and so on. It sets the share of delta.
+        pairs: The policy.
+        pilot: Every pair's frequencies when the stage began.
+        block: The calls that one block makes at the policy's pair in each state.
+        planned: The blocks that were expected to be needed.
+        drawn: All outcomes at the policy's pairs since the stage began.
+        whole: What `drawn` was when it last made up whole blocks. The proof uses only these.
+    """
+
+    number: int
+    pairs: Ints
+    pilot: Outcomes
+    block: Ints
+    planned: int
+    drawn: Tally = field(default_factory=Tally.empty)
+    whole: Tally = field(default_factory=Tally.empty)
+
+    def after(self, cells: Tally, end: int) -> Self:
+        """With the next outcomes, at any pairs. Successors past `end` are terminations."""
+        own = cells.select(np.isin(cells.pairs, self.pairs[self.block > 0]))
+        if not len(own.pairs):
+            return self
+        drawn = Tally.merge([self.drawn, replace(own, successors=own.successors.clip(0, end))])
+        calls = self.calls_in(drawn)
+        is_whole = np.array_equal(calls, calls.max() // self.block.max() * self.block)
+        return replace(self, drawn=drawn, whole=drawn if is_whole else self.whole)
+
+    def void(self) -> Self:
+        """A stage that fits no problem. It keeps the count, so no share of delta is used twice."""
+        return type(self)(self.number, self.pairs[:0], self.pilot, self.block[:0], self.planned)
+
+    def calls_in(self, cells: Tally) -> Ints:
+        """The calls at the policy's pair in each state."""
+        states = np.searchsorted(self.pairs, cells.pairs)
+        return row_sums(indptr_of(states, len(self.pairs)), cells.counts)
