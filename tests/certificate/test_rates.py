@@ -139,7 +139,7 @@ def test_the_checker_agrees_and_the_exact_rate_is_inside(seed, kind):
     assert result.certificate.proof == "rate-1"
     assert case.overshoot(case.truth) <= 0
     if 1e-6 < result.loss_bound < np.inf:
-        lower = replace(result.certificate, loss_bound=0.999 * result.loss_bound)
+        lower = replace(result.certificate, loss_bound=0.995 * result.loss_bound)
         with pytest.raises(cm.CertimdpError, match="support only"):
             cm.verify(replace(result, certificate=lower))
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from certimdp.certificate.prove import evidence_of
 from certimdp.methods.answer import answer
+from certimdp.methods.caution.choice import recommended
 from certimdp.methods.method import Task
 from certimdp.methods.stalls import in_words
 from certimdp.model.criteria import Criterion
@@ -58,7 +59,8 @@ def certify(
     task = task.given(samples)
     task.require_landings(samples)
     evidence = evidence_of(samples, task.criterion, delta, task.start)
-    proof = answer(task, evidence)
+    chosen = None if task.policy else recommended(task, evidence.likely(), samples.space)
+    proof = answer(task, evidence, chosen)
     certificate = proof.certificate
     history, aim = (Round.of(task, samples.calls, certificate),), task.aim(certificate)
     if task.certifies(certificate):

@@ -14,6 +14,7 @@ from matplotlib.ticker import EngFormatter, NullFormatter
 
 from certimdp.model.arrays import Floats
 from certimdp.model.errors import CertimdpError
+from certimdp.model.naming.labels import is_number
 from certimdp.report import shocks, views, wording
 from certimdp.report.axes import (
     fit_scale,
@@ -42,7 +43,7 @@ def draw_policy(axes: Axes, result: "Result") -> None:
     """The action in each state and, over a finite horizon, at each step."""
     space = result.samples.space
     grid = Grid.of(space.states)
-    numeric = all(map(views.is_number, space.actions))
+    numeric = all(map(is_number, space.actions))
     actions, places = views.chosen_actions(result, len(space.actions) if numeric else len(PALETTE))
     names = [*map(shortened, actions), "(others)"][: max(len(actions), places.max() + 1)]
     if by_amount := len(actions) > len(PALETTE):

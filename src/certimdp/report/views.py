@@ -1,24 +1,17 @@
 """The numbers behind the report's plots and tables. Nothing here draws."""
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from certimdp.model.arrays import Floats, Ints, row_argmax, row_sums
-from certimdp.model.naming.labels import Labels
+from certimdp.model.naming.labels import Labels, is_number
 from certimdp.report.shocks import informing
 from certimdp.results.result import Result, Round
 
 MAX_CELLS_PER_STATE = 25
-
-
-def is_number(label: Any) -> bool:
-    """Whether a label has a place on an axis."""
-    real = isinstance(label, Real) and not isinstance(label, bool)
-    return real and abs(label) < 1e300
 
 
 @dataclass(frozen=True, eq=False)

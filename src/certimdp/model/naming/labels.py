@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,12 @@ def ordered(labels: Any) -> Any:
         return sorted(labels)
     except TypeError:
         return sorted(labels, key=repr)
+
+
+def is_number(label: Any) -> bool:
+    """Whether a label has a place on an axis."""
+    real = isinstance(label, Real) and not isinstance(label, bool)
+    return real and abs(label) < 1e300
 
 
 class Labels(Sequence[Any]):
