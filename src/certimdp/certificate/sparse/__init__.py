@@ -1,0 +1,1 @@
+"""The advantage bound for large models, which holds no dense matrix: docs/proofs/sparse.md."""

@@ -1,0 +1,78 @@
+"""The bound on each pair's advantage: a forecast that costs little, and the proof."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from certimdp.certificate.advantage.noise import Caps
+from certimdp.certificate.advantage.sensitivity import Estimates
+from certimdp.certificate.sets.confidence import Confidence
+from certimdp.certificate.sparse.loop import Loop, first_weights
+from certimdp.certificate.sparse.response import Effects, Response
+from certimdp.model.arrays import Floats
+from certimdp.planning.iteration.relative import Relative
+
+PASSES = 3
+CLOSE = 1.03  # The scale of the weights below which another pass would gain too little.
+
+
+@dataclass(frozen=True, eq=False)
+class SparseBound:
+    """`loop` has the best knowledge so far of what the noise can do."""
+
+    caps: Caps
+    loop: Loop
+
+    @classmethod
+    def of(cls, confidence: Confidence, policy: Relative) -> Self | None:
+        """With a forecast for its `loop`."""
+        form, pairs = confidence.form, policy.pairs
+        if (response := Response.of(form, pairs)) is None:
+            return None
+        estimates = Estimates.at(form, pairs, policy.values, policy.gain)
+        caps = Caps(estimates, confidence.around(pairs), form.calls.astype(float))
+        weights = first_weights(caps)
+        loop = Loop(response, weights, response.forecast(weights))
+        return cls(caps, loop) if all(np.isfinite(x).all() for x in loop.effects) else None
+
+    @cached_property
+    def forecast(self) -> Floats | None:
+        """What `excess` would be after `measured`. None if the bound would be silent."""
+        weights, share = self.loop.settle(self.caps)
+        return excess(self.caps, self.loop.at(weights)) if share < 0.95 else None
+
+    def measured(self) -> Self:
+        """This bound with proved effects, at the weights that fit best in a few passes."""
+        found, response = [self], self.loop.response
+        while len(found) <= PASSES:
+            weights, share = found[-1].loop.settle(self.caps)
+            if len(found) > 1 and (share > 0.97 or found[-1].scale < CLOSE):
+                break
+            found.append(replace(self, loop=Loop(response, weights, response.effects(weights))))
+        return min(found[:0:-1], key=lambda bound: bound.scale * bound.loop.weights.mean())
+
+    @cached_property
+    def scale(self) -> float:
+        """The noise is within so many times the weights (Lemma 8), once they are `measured`."""
+        effects, pairs = self.loop.effects, self.loop.response.pairs
+        caused = self.caps.own_moved(effects.spreads[pairs], effects.sizes) + effects.residuals
+        room = self.loop.weights - caused
+        return float((self.caps.largest / room).max()) if (room > 0).all() else np.inf
+
+    @property
+    def excess(self) -> Floats | None:
+        """A bound on each pair's true advantage, once `measured`. None while it is silent."""
+        if self.scale == np.inf:
+            return None
+        return excess(self.caps, Effects(*(self.scale * each for each in self.loop.effects)))
+
+
+def excess(caps: Caps, effects: Effects) -> Floats:
+    """The most that each advantage can be, if the noise has these `effects`."""
+    policy = caps.sensitivity
+    found = caps.rises[0] + caps.moved(effects.spreads, effects.sizes) + effects.couplings
+    found += caps.balls.rounding(policy.values)
+    found[policy.pairs] = 0
+    return found

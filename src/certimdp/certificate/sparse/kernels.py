@@ -1,0 +1,54 @@
+"""A sparse matrix times a block of columns, into memory that is already there."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from certimdp._jit import kernel
+from certimdp.model.arrays import Floats, Ints
+
+Block = NDArray[np.floating[Any]]
+
+
+def multiply(matrix: csr_array, block: Block, out: Block) -> None:
+    """Set `out` to the product. No row of the matrix may be empty."""
+    _product(*_arrays(matrix), block, out, np.zeros(0))
+
+
+def add_sizes(matrix: csr_array, block: Block, sums: Floats) -> None:
+    """Add to `sums` the sizes of the entries in each row of the product."""
+    _product(*_arrays(matrix), block, np.empty_like(block[:1]), sums)
+
+
+def _arrays(matrix: csr_array) -> tuple[Ints, Ints, Block]:
+    """Unsigned positions spare the kernel a test for negative ones."""
+    indptr, indices = (x.astype(np.int32, copy=False) for x in (matrix.indptr, matrix.indices))
+    return indptr, indices.view(np.uint32), matrix.data
+
+
+@kernel(fastmath={"contract", "reassoc", "nsz"})
+def _product(
+    indptr: Ints, indices: Ints, data: Block, block: Block, out: Block, sums: Floats
+) -> None:
+    """Three entries at a time, which halves the time on short rows."""
+    width, zero = block.shape[1], data.dtype.type(0)
+    for row in range(len(indptr) - 1):
+        line, first, last = out[0 if len(sums) else row], indptr[row], indptr[row + 1] - 1
+        for j in range(first, last + 1, 3):
+            second, third = min(j + 1, last), min(j + 2, last)
+            a, b, c = block[indices[j]], block[indices[second]], block[indices[third]]
+            x, y, z = data[j], data[second], data[third]
+            y, z = (y if j < last else zero), (z if j + 1 < last else zero)
+            if j == first:
+                for k in range(width):
+                    line[k] = x * a[k] + y * b[k] + z * c[k]
+            else:
+                for k in range(width):
+                    line[k] += x * a[k] + y * b[k] + z * c[k]
+        if len(sums):
+            total = zero
+            for k in range(width):
+                total += abs(line[k])
+            sums[row] += total

@@ -1,0 +1,92 @@
+"""A forecast of the loop by which noise causes errors in the values, and those cause more noise."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from certimdp.certificate.advantage.noise import Caps
+from certimdp.certificate.sparse.response import Effects, Response
+from certimdp.model.arrays import Floats
+
+STEPS = 8  # Toward a fixed point, before a geometric series stands in for the rest.
+FLOOR = 1e-3  # Of the mean weight, added to each.
+SLACKS = 1.01, 1.3  # On the noise from errors and on the residuals, which are known only roughly.
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    """`effects` are those of `weights`. Other weights change them as they change in the states ahead."""
+
+    response: Response
+    weights: Floats
+    effects: Effects
+
+    def at(self, weights: Floats) -> Effects:
+        response, known = self.response, self.effects
+        ahead, pairs = self.ahead(weights), response.pairs
+        by_state, onward = ahead / self._ahead, response.moves @ ahead + 1e-300
+        before = response.moves @ self._ahead + 1e-300
+        own = pairs[response.form.state_of]
+        return Effects(
+            known.sizes * by_state,
+            known.residuals * by_state,
+            known.spreads * onward / before,
+            known.couplings * (onward + onward[own]) / (before + before[own]),
+        )
+
+    def caused(self, caps: Caps, weights: Floats) -> Floats:
+        """The noise at the policy's pairs that noise within `weights` causes in turn."""
+        known, ahead, pairs = self.effects, self.ahead(weights), self.response.pairs
+        by_state, onward = ahead / self._ahead, (self.chain @ ahead) / self._onward
+        noise = caps.own_moved(known.spreads[pairs] * onward, known.sizes * by_state)
+        return SLACKS[0] * noise + SLACKS[1] * known.residuals * by_state
+
+    def settle(self, caps: Caps, most: float = 0.97) -> tuple[Floats, float]:
+        """Weights that hold all the noise, and the share of it that comes back each time round.
+
+        A share above `most` is cut down to that, so the weights are then too small.
+        """
+        weights = step = first_weights(caps)
+        for _ in range(STEPS):
+            last, step = step, self.caused(caps, step) + 1e-100
+            share = float(step.sum() / last.sum())
+            step *= min(most / share, 1)
+            weights = weights + step
+        kept = min(share, most)
+        return weights + step * kept / (1 - kept), share
+
+    def ahead(self, weights: Floats, backward: bool = False) -> Floats:
+        """The sum over the steps for which noise matters, or the transpose of that map."""
+        total, chain = weights, self._backward if backward else self.chain
+        for _ in range(self._depth - 1):
+            total = weights + chain @ total
+        return total
+
+    @cached_property
+    def chain(self) -> sparse.csr_array:
+        return self.response.moves[self.response.pairs]
+
+    @cached_property
+    def _backward(self) -> sparse.csr_array:
+        return self.chain.T.tocsr()
+
+    @cached_property
+    def _depth(self) -> int:
+        couplings = self.effects.couplings
+        typical = couplings.sum() / max(np.count_nonzero(couplings), 1) / self.weights.mean()
+        return int(np.clip(typical / 2, 2, 16))
+
+    @cached_property
+    def _ahead(self) -> Floats:
+        return self.ahead(self.weights)
+
+    @cached_property
+    def _onward(self) -> Floats:
+        return np.asarray(self.chain @ self._ahead)
+
+
+def first_weights(caps: Caps) -> Floats:
+    """The noise if the values were exact."""
+    return caps.largest + FLOOR * caps.largest.mean()
