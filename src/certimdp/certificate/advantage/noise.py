@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 
+from certimdp.certificate.advantage.caps import Caps, headroom
 from certimdp.certificate.advantage.sensitivity import Sensitivity
 from certimdp.certificate.kernels import knapsacks
 from certimdp.certificate.sets.balls import Balls
@@ -55,33 +56,19 @@ class Noise:
 
 
 @dataclass(frozen=True, eq=False)
-class Deviations:
-    """How far returns can be from those of the frequencies, at some number of calls per pair.
-
-    `balls` has the true balls at the policy's pairs and the upper balls elsewhere.
-    """
+class Deviations(Caps):
+    """The caps, and a `budget` of nats that the policy's pairs share."""
 
     sensitivity: Sensitivity
-    balls: Balls
-    calls: Floats
     budget: float
-
-    @cached_property
-    def rises(self) -> tuple[Floats, Floats]:
-        """The most that each pair's advantage can be if the values are exact, and its slope."""
-        policy = self.sensitivity
-        maxima = self.balls.maxima(policy.values, policy.form.gamma)
-        return maxima.returns - policy.values[policy.form.state_of] - policy.charges, maxima.slopes
 
     def noise(self, errors: Errors) -> Noise:
         """The set that holds the noise, if `errors` holds."""
-        pairs, gamma = self.sensitivity.pairs, self.sensitivity.form.gamma
-        sizes, spread = errors
-        own, seen = self._own, self._seen
-        cap = self._caps + self._moved(own, self._levers[pairs] * spread, sizes)
+        (sizes, spread), seen, gamma = errors, self._seen, self.sensitivity.form.gamma
+        cap = self._caps + self.own_moved(spread, sizes)
         # The tangent at `seen.radius` lies above the deviation, which is concave in the radius.
         root = gamma * np.sqrt(2 * seen.radius) * spread
-        linear = gamma * seen.radius * _headroom(seen, sizes)
+        linear = gamma * seen.radius * headroom(seen, sizes)
         return self._lined(cap, root, linear, *self._tangents)
 
     def _lined(
@@ -118,9 +105,9 @@ class Deviations:
 
     def second_order(self, errors: Errors, noise: Noise) -> Floats:
         """What the error in the values can add to each pair's return."""
-        policy, balls, sizes = self.sensitivity, self.balls, errors[0]
+        policy, sizes = self.sensitivity, errors[0]
         spreads = self._spreads(noise.either_way(), policy.spread, policy.form.seen, sizes)
-        return self._moved(balls, self._levers * spreads, sizes)
+        return self.moved(spreads, sizes)
 
     def excess(self, errors: Errors, noise: Noise, second_order: Floats) -> Floats:
         """A bound on each pair's true advantage."""
@@ -129,11 +116,6 @@ class Deviations:
         excess = self.rises[0] + second_order + noise.largest(policy.coupling) + margin
         excess[policy.pairs] = 0
         return excess
-
-    def _moved(self, balls: Balls, by_spread: Floats, sizes: Floats) -> Floats:
-        """How far the error in the values can move a return within each ball: K in the proof."""
-        by_reach = np.minimum(balls.radius, 1) * _headroom(balls, sizes)
-        return self.sensitivity.form.gamma * (by_spread + by_reach)
 
     def _spreads(self, either: Noise, spread: Floats, seen: Balls, sizes: Floats) -> Floats:
         by_size = np.sqrt(seen.mean(sizes[seen.successors] ** 2))
@@ -145,40 +127,12 @@ class Deviations:
         return self.budget / len(self.sensitivity.pairs)
 
     @cached_property
-    def _own(self) -> Balls:
-        return self.balls.select(self.sensitivity.pairs)
-
-    @cached_property
     def _seen(self) -> Balls:
         """Balls around the frequencies of the policy's pairs, each with an equal share of nats."""
         form, pairs = self.sensitivity.form, self.sensitivity.pairs
         calls = np.maximum(self.calls[pairs], 1)
         radius = (betting_cost(self.calls[pairs]) + self._share) / calls * ~form.known[pairs]
         return replace(form.seen.select(pairs), radius=radius)
-
-    @cached_property
-    def _levers(self) -> Floats:
-        """How far a ball can move a mean, per standard deviation under the frequencies."""
-        seen, balls = self.sensitivity.form.seen, self.balls
-        shift = balls.centre / seen.centre - 1
-        stretch = np.ones(len(balls.radius))
-        np.maximum.at(stretch, seen.rows, 1 + shift)
-        return np.sqrt(seen.mean(shift**2)) + np.sqrt(2 * np.minimum(balls.radius, 1) * stretch)
-
-    @cached_property
-    def _margin(self) -> Floats:
-        """The rounding error of each state's own equation, which counts as noise."""
-        policy = self.sensitivity
-        return np.abs(policy.advantages[policy.pairs]) + self.balls.rounding(policy.values)
-
-    @cached_property
-    def _caps(self) -> Floats:
-        policy = self.sensitivity
-        fall = self._own.negated().maxima(-policy.values, policy.form.gamma).returns
-        sides = np.stack(
-            (self.rises[0][policy.pairs], fall + policy.values + policy.charges[policy.pairs])
-        )
-        return np.maximum(sides, 0) + self._margin
 
     @cached_property
     def _tangents(self) -> tuple[Floats, Floats]:
@@ -198,8 +152,3 @@ class Deviations:
             rises.append(rise + self._margin)
             slopes.append(slope)
         return np.stack(rises), np.stack(slopes)
-
-
-def _headroom(balls: Balls, sizes: Floats) -> Floats:
-    """How far an error within `sizes` can be above its mean, anywhere in each pair's reach."""
-    return balls.reach.largest(sizes) + balls.mean(sizes[balls.successors])

@@ -16,17 +16,12 @@ MAX_INEXACTNESS = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
-class Sensitivity:
-    """A policy in the model of the frequencies. Column j is per unit of noise at state j's pair.
+class Estimates:
+    """A policy in the model of the frequencies.
 
     Attributes:
         values, gain: The policy's relative values and its gain.
         advantages: Each pair's advantage over the policy.
-        response: The change in each state's relative value, centred on its column's median.
-        drift: The change in the gain.
-        coupling: The change in each pair's advantage.
-        spread: The standard deviation of `response` over each pair's successors.
-        inexactness: A bound on the norm of the identity less the computed inverse times its matrix.
     """
 
     form: Form
@@ -34,6 +29,30 @@ class Sensitivity:
     values: Floats
     gain: float
     advantages: Floats
+
+    @staticmethod
+    def at(form: Form, pairs: Ints, values: Floats, gain: float) -> "Estimates":
+        returns, charges = form.seen.moments(values, form.gamma)[0], gain * form.seen.durations
+        return Estimates(form, pairs, values, gain, returns - values[form.state_of] - charges)
+
+    @cached_property
+    def charges(self) -> Floats:
+        """What the gain takes from each pair's return."""
+        return self.gain * self.form.seen.durations
+
+
+@dataclass(frozen=True, eq=False)
+class Sensitivity(Estimates):
+    """How the estimates move. Column j is per unit of noise at state j's pair.
+
+    Attributes:
+        response: The change in each state's relative value, centred on its column's median.
+        drift: The change in the gain.
+        coupling: The change in each pair's advantage.
+        spread: The standard deviation of `response` over each pair's successors.
+        inexactness: A bound on the norm of the identity less the computed inverse times its matrix.
+    """
+
     response: Floats
     drift: Floats
     coupling: Floats
@@ -67,7 +86,7 @@ class Sensitivity:
 
         rewards = own.mean(own.rewards)
         values, gain = response @ rewards, float(drift @ rewards)
-        advantages = seen.moments(values, gamma)[0] - values[form.state_of] - gain * seen.durations
+        advantages = cls.at(form, pairs, values, gain).advantages
         coupling, spread = np.zeros((2, len(advantages), size))
         rows = seen.indptr, seen.successors, seen.centre, form.state_of
         pair_responses(*rows, gamma, response, drift, coupling, spread)
@@ -78,11 +97,6 @@ class Sensitivity:
     def blur(self, sizes: Floats, noise: Floats) -> float:
         """A margin for the inverse's error, from bounds on the values' errors and on the noise."""
         return 16 * self.inexactness * float(sizes.max() + np.abs(self.drift) @ noise)
-
-    @cached_property
-    def charges(self) -> Floats:
-        """What the gain takes from each pair's return."""
-        return self.gain * self.form.seen.durations
 
     @cached_property
     def own_spread(self) -> Floats:

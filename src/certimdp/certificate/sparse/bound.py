@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from certimdp.certificate.advantage.noise import Caps
+from certimdp.certificate.advantage.caps import Caps
 from certimdp.certificate.advantage.sensitivity import Estimates
 from certimdp.certificate.sets.confidence import Confidence
 from certimdp.certificate.sparse.loop import Loop, first_weights

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from certimdp.certificate.advantage.noise import Caps
+from certimdp.certificate.advantage.caps import Caps
 from certimdp.certificate.sparse.response import Effects, Response
 from certimdp.model.arrays import Floats
 

@@ -1,0 +1,76 @@
+"""What the advantage bound of a large model would be after more calls."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from certimdp.certificate.advantage.caps import Caps
+from certimdp.certificate.sparse.bound import SparseBound, excess
+from certimdp.certificate.sparse.loop import STEPS
+from certimdp.certificate.sparse.proof import SparseProof
+from certimdp.certificate.sparse.response import Effects
+from certimdp.methods.adaptive.projected.balls import balls_at
+from certimdp.methods.adaptive.projected.ongoing import MIXED, Needs
+from certimdp.model.arrays import Floats
+
+MOST = 0.85  # The share of the noise that a plan may let come back each time round.
+
+
+@dataclass(frozen=True, eq=False)
+class ProjectedSparse:
+    """`rise` is the regret."""
+
+    proof: SparseProof
+    bound: SparseBound
+
+    def needs(self, calls: Floats, rise: Floats) -> Needs:
+        caps, loop = self.bound.caps, self.bound.loop
+        caps = replace(caps, balls=balls_at(calls, self.proof.confidence, caps.balls), calls=calls)
+        weights, share = loop.settle(caps, MOST)
+        weights *= max(share / MOST, 1) ** 2
+        effects, policy, balls = loop.at(weights), caps.sensitivity, caps.balls
+        second = caps.moved(effects.spreads, effects.sizes)
+        onward = balls.paying(np.zeros(len(calls))).maxima(rise, policy.form.gamma)
+        (rises, slopes), other = caps.rises, np.ones(len(calls))
+        other[policy.pairs] = 0
+        own = other * (np.maximum(slopes, (rises - policy.advantages) / 2) + MIXED * second)
+        shared = other * (second + effects.couplings) * MIXED / (1 - min(share, MOST))
+
+        def policy_pressure(prices: Floats, starts: Floats) -> Floats:
+            return self._pressure(caps, weights, effects, min(share, MOST), prices * other)
+
+        need = excess(caps, effects) + onward.returns
+        return Needs(
+            need, own + onward.slopes, shared, balls.radius, policy_pressure, balls.shortest
+        )
+
+    def _pressure(
+        self, caps: Caps, weights: Floats, effects: Effects, share: float, prices: Floats
+    ) -> Floats:
+        """The priced needs are blamed on the weights ahead of each pair, and so on round the loop."""
+        loop, policy = self.bound.loop, caps.sensitivity
+        moves, pairs, ahead = loop.response.moves, policy.pairs, loop.ahead(weights)
+        onward = moves @ ahead + 1e-300
+        near = caps.moved(effects.spreads, 0 * effects.sizes)
+        far = caps.moved(0 * effects.spreads, effects.sizes)
+        worst = (effects.sizes / effects.sizes.max()) ** 8
+
+        def blame(by_pair: Floats, anywhere: float) -> Floats:
+            by_state = by_pair @ moves + anywhere * worst / worst.sum() / ahead
+            return weights * loop.ahead(by_state, backward=True)
+
+        coupled = prices * effects.couplings / (onward + onward[pairs][policy.form.state_of])
+        coupled[pairs] += np.add.reduceat(coupled, policy.form.offsets[:-1])
+        total = step = blame(coupled + prices * near / onward, float(prices @ far))
+        by_pair = np.zeros(len(prices))
+        for _ in range(STEPS // 2):
+            by_pair[pairs] = step / weights * (near / onward)[pairs]
+            last, step = step, blame(by_pair, float(step / weights @ far[pairs]))
+            step *= share * last.sum() / (step.sum() + 1e-300)
+            total = total + step
+        total += step * share / (1 - share)
+
+        rises, slopes = (each[pairs] for each in caps.rises)
+        first = caps.largest * (slopes / (np.abs(rises) + 1e-300)).clip(0.5, 1)
+        near, far = near[pairs], far[pairs]
+        return total * (first + near / 2 + far) / np.maximum(weights, caps.largest + near + far)
