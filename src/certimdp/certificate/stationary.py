@@ -120,9 +120,12 @@ class StationaryProof(Proof):
     @cached_property
     def regret_ceiling(self) -> Ceiling | None:
         """A ceiling with the advantages as rewards. None if they are unknown or at most 0."""
-        if self.deviations is None or self.regret is None or self.regret.excess.max() <= 0:
+        return None if self.regret is None else self.ceiling_of(self.regret.excess)
+
+    def ceiling_of(self, excess: Floats) -> Ceiling | None:
+        if excess.max() <= 0:
             return None
-        form, balls = self.form, self.deviations.balls.paying(self.regret.excess)
+        form, balls = self.form, self.confidence.around(self.policy.pairs).paying(excess)
         nothing = Relative(self.policy.pairs, np.zeros(form.n_states), 0, 0, 0)
         return form.objective.ceiling(balls, form.offsets, nothing)
 

@@ -98,7 +98,7 @@ def _links(moves: csr_array, pairs: Ints) -> tuple[Ints, Ints, Floats]:
         found.append((pairs[kept], one, other, moves.data[one] * moves.data[other]))
     for pair, first, length in np.c_[pairs, firsts, lengths][lengths > FEW]:
         cells = np.arange(first, first + length)
-        hub = cells[moves.data[cells].round(12).argmax()]
+        hub = cells[(moves.data[cells] > moves.data[cells].max() - 1e-13).argmax()]
         cells = cells[cells != hub]
         found.append((0 * cells + pair, cells, 0 * cells + hub, moves.data[cells]))
     owners, one, other, shares = map(np.concatenate, zip(*found, strict=True))

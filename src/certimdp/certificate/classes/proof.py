@@ -13,7 +13,8 @@ from certimdp.certificate.form import Form
 from certimdp.certificate.policies import likely_policy
 from certimdp.certificate.proof import Obstacle, Proof, stated_intervals
 from certimdp.certificate.sets.balls import Balls
-from certimdp.certificate.stationary import StationaryEvidence, cut_off_calls
+from certimdp.certificate.sparse.proof import OngoingEvidence
+from certimdp.certificate.stationary import cut_off_calls
 from certimdp.certificate.total.obstacles import looping
 from certimdp.model.arrays import Floats, Ints, indptr_of
 from certimdp.planning.criteria.average import solve_average
@@ -29,7 +30,7 @@ LINKED = (
 
 
 @dataclass(frozen=True, eq=False)
-class AverageEvidence(StationaryEvidence):
+class AverageEvidence(OngoingEvidence):
     """Both proofs rest on the same confidence sets, so the samples may choose between them."""
 
     @cached_property

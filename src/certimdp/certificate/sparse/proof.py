@@ -45,7 +45,7 @@ class SparseProof(StationaryProof):
         if self.forecast is None or (excess := self.forecast.forecast) is None:
             return None
         bracket = self.evidence.loss(self.top - (-self.floor.bounds).clip(0))
-        expected = self.evidence.loss(self.ceiling_of(excess).bounds) if excess.max() > 0 else 0
+        expected = self.evidence.loss(ceiling.bounds) if (ceiling := self.ceiling_of(excess)) else 0
         if not expected * np.sqrt(1 + self.price) < bracket:
             return None
         return self.forecast.measured()

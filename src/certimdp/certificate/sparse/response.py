@@ -49,7 +49,8 @@ class Links(NamedTuple):
         rows, size = moves[linked], moves.shape[1]
         owner, lengths = rows_of(rows.indptr), np.diff(rows.indptr)
         cells, few = np.arange(rows.nnz), (lengths <= FEW)[owner]
-        hubs = row_argmax(rows.indptr, rows.data.round(12))[owner]
+        likeliest = np.maximum.reduceat(rows.data, rows.indptr[:-1])[owner]
+        hubs = row_argmax(rows.indptr, 1.0 * (rows.data > likeliest - 1e-13))[owner]
         ends = [np.c_[cells, hubs][~few & (cells != hubs)]]
         for gap in range(1, FEW):
             ends.append(np.c_[cells, cells + gap][few & (cells + gap < rows.indptr[1:][owner])])

@@ -6,6 +6,7 @@ from certimdp.certificate.classes.proof import ClassesProof
 from certimdp.certificate.horizon.proof import HorizonProof
 from certimdp.certificate.proof import Proof
 from certimdp.certificate.shocks.proof import ShockProof
+from certimdp.certificate.sparse.proof import SparseProof
 from certimdp.certificate.stationary import StationaryProof
 from certimdp.certificate.total.proof import TotalProof
 from certimdp.methods.adaptive import descent, primal_dual
@@ -19,6 +20,7 @@ from certimdp.methods.adaptive.projected.ongoing import (
     ProjectedAdvantage,
     ProjectedBracket,
 )
+from certimdp.methods.adaptive.projected.sparse import plan_sparse
 from certimdp.methods.adaptive.projected.totals import (
     ProjectedTotalAdvantage,
     ProjectedTotalBracket,
@@ -37,6 +39,14 @@ def _ongoing(proof: StationaryProof, on_values: bool) -> dict[str, Planner]:
     if proof.deviations is not None and not on_values:
         ways = {"advantage": ProjectedAdvantage(proof, proof.deviations), **ways}
     return {name: partial(primal_dual.improve, way) for name, way in ways.items()}
+
+
+@planners_of.register
+def _large(proof: SparseProof, on_values: bool) -> dict[str, Planner]:
+    planners = _ongoing(proof, on_values)
+    if not on_values and proof.forecast is not None:
+        return {"advantage": partial(plan_sparse, proof, proof.measured or proof.forecast), **planners}
+    return planners
 
 
 @planners_of.register

@@ -10,6 +10,7 @@ Both bounds have one shape. They prove a loss of g per step when there is a vect
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
@@ -118,4 +119,8 @@ class ProjectedAdvantage:
         )
 
 
-Projected = ProjectedBracket | ProjectedAdvantage
+class Projected(Protocol):
+    @property
+    def proof(self) -> StationaryProof: ...
+
+    def needs(self, calls: Floats, rise: Floats) -> Needs: ...

@@ -7,13 +7,23 @@ import numpy as np
 from certimdp.certificate.advantage.caps import Caps
 from certimdp.certificate.sparse.bound import SparseBound, excess
 from certimdp.certificate.sparse.loop import STEPS
-from certimdp.certificate.sparse.proof import SparseProof
+from certimdp.certificate.sparse.proof import LEAST_SAVING, SparseProof
 from certimdp.certificate.sparse.response import Effects
+from certimdp.methods.adaptive import primal_dual
+from certimdp.methods.adaptive.allocation import Allocation
 from certimdp.methods.adaptive.projected.balls import balls_at
 from certimdp.methods.adaptive.projected.ongoing import MIXED, Needs
 from certimdp.model.arrays import Floats
 
 MOST = 0.85  # The share of the noise that a plan may let come back each time round.
+
+
+def plan_sparse(
+    proof: SparseProof, bound: SparseBound, plan: Allocation | None, loss: float, steps: int
+) -> Allocation:
+    """Its cost includes the saving without which the bound is not computed."""
+    found = primal_dual.improve(ProjectedSparse(proof, bound), plan, loss, steps)
+    return replace(found, cost=found.cost * (1 + LEAST_SAVING))
 
 
 @dataclass(frozen=True, eq=False)
