@@ -26,9 +26,17 @@ class Caps:
         return maxima.returns - policy.values[policy.form.state_of] - policy.charges, maxima.slopes
 
     @cached_property
+    def falls(self) -> tuple[Floats, Floats]:
+        """Likewise for minus the advantage, at the policy's pairs alone."""
+        policy = self.sensitivity
+        maxima = self._own.negated().maxima(-policy.values, policy.form.gamma)
+        return maxima.returns + policy.values + policy.charges[policy.pairs], maxima.slopes
+
+    @cached_property
     def largest(self) -> Floats:
         """The largest size of the noise in each state, if the values are exact."""
-        return np.asarray(self._caps.max(axis=0))
+        sizes = np.maximum(self.rises[0][self.sensitivity.pairs], self.falls[0])
+        return sizes + self.balls.rounding(self.sensitivity.values)
 
     def moved(self, spreads: Floats, sizes: Floats) -> Floats:
         """K at every pair, for errors within `sizes` whose standard deviations are `spreads`."""
@@ -64,11 +72,7 @@ class Caps:
 
     @cached_property
     def _caps(self) -> Floats:
-        policy = self.sensitivity
-        fall = self._own.negated().maxima(-policy.values, policy.form.gamma).returns
-        sides = np.stack(
-            (self.rises[0][policy.pairs], fall + policy.values + policy.charges[policy.pairs])
-        )
+        sides = np.stack((self.rises[0][self.sensitivity.pairs], self.falls[0]))
         return np.maximum(sides, 0) + self._margin
 
 

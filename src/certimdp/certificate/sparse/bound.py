@@ -8,6 +8,7 @@ import numpy as np
 
 from certimdp.certificate.advantage.caps import Caps
 from certimdp.certificate.advantage.sensitivity import Estimates
+from certimdp.certificate.policies import plug_in
 from certimdp.certificate.sets.confidence import Confidence
 from certimdp.certificate.sparse.loop import Loop, first_weights
 from certimdp.certificate.sparse.response import Effects, Response
@@ -32,8 +33,9 @@ class SparseBound:
         if (response := Response.of(form, pairs)) is None:
             return None
         estimates = Estimates.at(form, pairs, policy.values, policy.gain)
-        caps = Caps(estimates, confidence.around(pairs), form.calls.astype(float))
+        caps = centred(Caps(estimates, confidence.around(pairs), form.calls.astype(float)))
         weights = first_weights(caps)
+        weights = weights + weights.mean()  # Errors spread the noise out.
         loop = Loop(response, weights, response.forecast(weights))
         return cls(caps, loop) if all(np.isfinite(x).all() for x in loop.effects) else None
 
@@ -67,6 +69,16 @@ class SparseBound:
         if self.scale == np.inf:
             return None
         return excess(self.caps, Effects(*(self.scale * each for each in self.loop.effects)))
+
+
+def centred(caps: Caps) -> Caps:
+    """Around the values at which each state's noise can rise as far as it can fall."""
+    policy, form = caps.sensitivity, caps.sensitivity.form
+    bonus = np.zeros(len(caps.calls))
+    middle = (caps.rises[0][policy.pairs] - caps.falls[0]) / 2
+    bonus[policy.pairs] = middle - policy.advantages[policy.pairs]
+    found = plug_in(form, policy.pairs, bonus, policy.values)
+    return replace(caps, sensitivity=Estimates.at(form, policy.pairs, found.values, found.gain))
 
 
 def excess(caps: Caps, effects: Effects) -> Floats:

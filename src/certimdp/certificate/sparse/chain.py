@@ -86,6 +86,16 @@ class Chain:
         residuals -= out[-1]
         return out
 
+    def backward(self, rows: Floats) -> Floats:
+        """The response of differences of values, whose weights are the columns of `rows`."""
+        if self.factors is not None:
+            return np.asarray(self.factors.solve(np.r_[0 * rows[:1], rows[1:]], "T"))
+        total = given = rows.astype(np.float32)
+        for _ in range(self.sweeps - 1):
+            total = self.moves.T @ total
+            total += given
+        return total.astype(float)
+
     @cached_property
     def _stack(self) -> Block:
         return np.empty((2 * self.moves.shape[0] + 1, WIDTH), self.moves.dtype)

@@ -7,10 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from certimdp.certificate.advantage.caps import Caps
+from certimdp.certificate.sparse.chain import QUICK
 from certimdp.certificate.sparse.response import Effects, Response
 from certimdp.model.arrays import Floats
 
-STEPS = 8  # Toward a fixed point, before a geometric series stands in for the rest.
+STEPS = 10  # Toward a fixed point.
+DEPTH = 96  # Steps ahead, in a chain that mixes slowly.
 FLOOR = 1e-3  # Of the mean weight, added to each.
 SLACKS = 1.01, 1.3  # On the noise from errors and on the residuals, which are known only roughly.
 
@@ -48,20 +50,20 @@ class Loop:
 
         A share above `most` is cut down to that, so the weights are then too small.
         """
-        weights = step = first_weights(caps)
+        first = weights = first_weights(caps)
         for _ in range(STEPS):
-            last, step = step, self.caused(caps, step) + 1e-100
-            share = float(step.sum() / last.sum())
-            step *= min(most / share, 1)
-            weights = weights + step
-        kept = min(share, most)
-        return weights + step * kept / (1 - kept), share
+            # Each step keeps the shape of what is caused, and solves for its size.
+            caused = self.caused(caps, weights) + 1e-100
+            share = float(caused.sum() / weights.sum())
+            kept = min(share, most)
+            weights = first + caused * (first.sum() * kept / (1 - kept) / caused.sum())
+        return weights, share
 
     def ahead(self, weights: Floats, backward: bool = False) -> Floats:
         """The sum over the steps for which noise matters, or the transpose of that map."""
-        total, chain = weights, self._backward if backward else self.chain
-        for _ in range(self._depth - 1):
-            total = weights + chain @ total
+        total, chain = 0 * weights, self._backward if backward else self.chain
+        for part in self._profile[::-1]:
+            total = part * weights + chain @ total
         return total
 
     @cached_property
@@ -73,10 +75,12 @@ class Loop:
         return self.chain.T.tocsr()
 
     @cached_property
-    def _depth(self) -> int:
-        couplings = self.effects.couplings
-        typical = couplings.sum() / max(np.count_nonzero(couplings), 1) / self.weights.mean()
-        return int(np.clip(typical / 2, 2, 16))
+    def _profile(self) -> Floats:
+        """How much each step ahead matters. Two paths that diffuse differ as 1 / sqrt(steps)."""
+        chain = self.response.chain
+        if 0 < chain.sweeps <= QUICK:
+            return np.ones(int(np.clip(self.effects.sizes.mean() / self.weights.mean(), 2, 16)))
+        return chain.gamma ** np.arange(DEPTH) / np.sqrt(1 + np.arange(DEPTH))
 
     @cached_property
     def _ahead(self) -> Floats:

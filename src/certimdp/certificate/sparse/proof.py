@@ -73,6 +73,6 @@ class SparseProof(StationaryProof):
     def witness(self) -> Witness:
         if self.measured is None or self.regret is None:
             return super().witness
-        loop, policy = self.measured.loop, self.policy
+        loop, policy = self.measured.loop, self.measured.caps.sensitivity
         columns = Columns(policy.values, policy.gain, loop.weights, loop.response.chain.sweeps)
         return replace(super().witness, errors=None, columns=columns)

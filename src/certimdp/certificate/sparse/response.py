@@ -9,7 +9,7 @@ from scipy import sparse
 
 from certimdp.certificate.form import Form
 from certimdp.certificate.sparse.chain import WIDTH, Chain, cauchy, log_sizes
-from certimdp.certificate.sparse.kernels import add_sizes
+from certimdp.certificate.sparse.kernels import Block, add_sizes
 from certimdp.model.arrays import Floats, Ints, indptr_of, row_argmax, rows_of
 
 MAX_WORK = 1e12  # Of one pass over the columns, in entries of a sweep: about two minutes.
@@ -122,6 +122,19 @@ class Response:
             for first in range(0, len(logs), 4096):
                 logs[first : first + 4096] += log_sizes(self._rows[first : first + 4096] @ stack)
         return self._from_sums(top * np.exp(logs * WIDTH / PROBES), top)
+
+    def blame(self, prices: Floats) -> Floats:
+        """An estimate of the slope of `prices @ couplings` in each state's weight."""
+        form, top = self.form, prices.max() + 1e-300
+        by_pair = self._probes * (prices / top).astype(np.float32)[:, None]
+        by_state = np.add.reduceat(by_pair, form.offsets[:-1])
+        by_pair[self.pairs] -= by_state
+        changes = self.chain.backward(form.gamma * (self.moves.T @ by_pair)) - by_state
+        return np.asarray(top * np.exp(log_sizes(changes)))
+
+    @cached_property
+    def _probes(self) -> Block:
+        return cauchy(np.random.default_rng(0), self.moves.shape[0], WIDTH // 2)
 
     def _from_sums(self, sums: Floats, top: float) -> Effects:
         size, unit = self.form.n_states, float(np.finfo(self.chain.moves.dtype).eps)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from certimdp.certificate.advantage.caps import Caps
-from certimdp.certificate.sparse.bound import SparseBound, excess
+from certimdp.certificate.sparse.bound import SparseBound, centred, excess
 from certimdp.certificate.sparse.loop import STEPS
 from certimdp.certificate.sparse.proof import LEAST_SAVING, SparseProof
 from certimdp.certificate.sparse.response import Effects
@@ -35,10 +35,11 @@ class ProjectedSparse:
 
     def needs(self, calls: Floats, rise: Floats) -> Needs:
         caps, loop = self.bound.caps, self.bound.loop
-        caps = replace(caps, balls=balls_at(calls, self.proof.confidence, caps.balls), calls=calls)
+        balls = balls_at(calls, self.proof.confidence, caps.balls)
+        caps = centred(replace(caps, balls=balls, calls=calls))
         weights, share = loop.settle(caps, MOST)
         weights *= max(share / MOST, 1) ** 2
-        effects, policy, balls = loop.at(weights), caps.sensitivity, caps.balls
+        effects, policy = loop.at(weights), caps.sensitivity
         second = caps.moved(effects.spreads, effects.sizes)
         onward = balls.paying(np.zeros(len(calls))).maxima(rise, policy.form.gamma)
         (rises, slopes), other = caps.rises, np.ones(len(calls))
@@ -69,9 +70,9 @@ class ProjectedSparse:
             by_state = by_pair @ moves + anywhere * worst / worst.sum() / ahead
             return weights * loop.ahead(by_state, backward=True)
 
-        coupled = prices * effects.couplings / (onward + onward[pairs][policy.form.state_of])
-        coupled[pairs] += np.add.reduceat(coupled, policy.form.offsets[:-1])
-        total = step = blame(coupled + prices * near / onward, float(prices @ far))
+        coupled = weights * loop.response.blame(prices)
+        coupled *= prices @ effects.couplings / (coupled.sum() + 1e-300)
+        total = step = coupled + blame(prices * near / onward, float(prices @ far))
         by_pair = np.zeros(len(prices))
         for _ in range(STEPS // 2):
             by_pair[pairs] = step / weights * (near / onward)[pairs]
@@ -80,7 +81,6 @@ class ProjectedSparse:
             total = total + step
         total += step * share / (1 - share)
 
-        rises, slopes = (each[pairs] for each in caps.rises)
-        first = caps.largest * (slopes / (np.abs(rises) + 1e-300)).clip(0.5, 1)
+        first = np.maximum(caps.rises[1][pairs] + caps.falls[1], caps.largest) / 2
         near, far = near[pairs], far[pairs]
         return total * (first + near / 2 + far) / np.maximum(weights, caps.largest + near + far)
