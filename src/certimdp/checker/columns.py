@@ -14,7 +14,7 @@ from certimdp.checker.form import Form
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.errors import CertimdpError
 
-WIDTH, SAMPLE, FEW, MAX_SWEEPS = 32, 63, 4, 2_000
+WIDTH, SAMPLE, FEW, MAX_SWEEPS = 32, 64, 4, 2_000
 
 
 def advantages(form: Form, balls: Balls, gamma: float, pairs: Ints, witness: Any) -> Floats:

@@ -13,7 +13,7 @@ from certimdp.certificate.sparse.kernels import Block, multiply
 from certimdp.model.arrays import Floats, inverse
 
 WIDTH = 64  # Columns in a block.
-SAMPLE = 63  # States over which a column's median is taken.
+SAMPLE = 64  # States for a median. It is even, so that no state is centred at exactly 0.
 QUICK = 48  # Sweeps that are tried before elimination is considered.
 MAX_SWEEPS = 2_000
 LEFT_OVER = 0.005  # The residual, per unit of noise, at which sweeps stop.
