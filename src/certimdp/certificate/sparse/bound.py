@@ -15,8 +15,7 @@ from certimdp.certificate.sparse.response import Effects, Response
 from certimdp.model.arrays import Floats
 from certimdp.planning.iteration.relative import Relative
 
-PASSES = 3
-CLOSE = 1.03  # The scale of the weights below which another pass would gain too little.
+MOST = 0.97  # The share of the noise that may come back each time round the loop.
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,25 +38,24 @@ class SparseBound:
         loop = Loop(response, weights, response.forecast(weights))
         return cls(caps, loop) if all(np.isfinite(x).all() for x in loop.effects) else None
 
-    @cached_property
+    @property
     def forecast(self) -> Floats | None:
         """What `excess` would be after `measured`. None if the bound would be silent."""
-        weights, share = self.loop.settle(self.caps)
-        return excess(self.caps, self.loop.at(weights)) if share < 0.95 else None
+        weights, share = self._settled
+        return excess(self.caps, self.loop.at(weights)) if share < MOST else None
 
     def measured(self) -> Self:
-        """This bound with proved effects, at the weights that fit best in a few passes."""
-        found, response = [self], self.loop.response
-        while len(found) <= PASSES:
-            weights, share = found[-1].loop.settle(self.caps)
-            if len(found) > 1 and (share > 0.97 or found[-1].scale < CLOSE):
-                break
-            found.append(replace(self, loop=Loop(response, weights, response.effects(weights))))
-        return min(found[:0:-1], key=lambda bound: bound.scale * bound.loop.weights.mean())
+        """This bound with proved effects, at the weights that seem to fit."""
+        response, weights = self.loop.response, self._settled[0]
+        return replace(self, loop=Loop(response, weights, response.effects(weights)))
+
+    @cached_property
+    def _settled(self) -> tuple[Floats, float]:
+        return self.loop.settle(self.caps, MOST)
 
     @cached_property
     def scale(self) -> float:
-        """The noise is within so many times the weights (Lemma 8), once they are `measured`."""
+        """The noise is within so many times the weights (Lemma S1), once they are `measured`."""
         effects, pairs = self.loop.effects, self.loop.response.pairs
         caused = self.caps.own_moved(effects.spreads[pairs], effects.sizes) + effects.residuals
         room = self.loop.weights - caused

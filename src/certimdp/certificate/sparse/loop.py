@@ -45,7 +45,7 @@ class Loop:
         noise = caps.own_moved(known.spreads[pairs] * onward, known.sizes * by_state)
         return SLACKS[0] * noise + SLACKS[1] * known.residuals * by_state
 
-    def settle(self, caps: Caps, most: float = 0.97) -> tuple[Floats, float]:
+    def settle(self, caps: Caps, most: float) -> tuple[Floats, float]:
         """Weights that hold all the noise, and the share of it that comes back each time round.
 
         A share above `most` is cut down to that, so the weights are then too small.

@@ -1,7 +1,8 @@
 """Which advantage bound a model gets, and when the sparse one is worth its work."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -15,10 +16,19 @@ from certimdp.planning.iteration.relative import Relative
 DENSE_STATES, DENSE_ENTRIES = 700, 10**7  # Entries are pairs times states.
 LEAST_SAVING = 0.15  # Of the calls, for which a pass over all columns is made.
 WORK_PER_CALL = 1e4  # The work that one saved call is worth: about a microsecond.
+DOUBTS = 1.25, 1.02, 1.0, 1.0  # How far above the aim a forecast may be, before each pass.
+CLOSE = 1.03  # The scale of the weights below which another pass would gain too little.
 
 
 @dataclass(frozen=True, eq=False)
 class OngoingEvidence(StationaryEvidence):
+    """A loss bound above `aim` is not worth a pass over all columns."""
+
+    aim: float = field(default=np.inf, kw_only=True)
+
+    def aiming(self, aim: float) -> Self:
+        return replace(self, aim=aim)
+
     def proof_of(self, policy: Relative) -> StationaryProof:
         size = self.form.n_states
         small = size <= DENSE_STATES and size * len(self.form.calls) <= DENSE_ENTRIES
@@ -27,52 +37,62 @@ class OngoingEvidence(StationaryEvidence):
 
 @dataclass(frozen=True, eq=False)
 class SparseProof(StationaryProof):
-    """The advantages are bounded only where a forecast says that this beats the bracket."""
+    """The advantages are bounded only where a forecast says that this is worth the work."""
+
+    evidence: OngoingEvidence
 
     @cached_property
     def deviations(self) -> None:
         return None
 
     @cached_property
-    def forecast(self) -> SparseBound | None:
-        if self.form.n_states == len(self.form.calls):
-            return None
-        return SparseBound.of(self.confidence, self.policy)
+    def attempts(self) -> list[SparseBound]:
+        """A forecast, and the passes over all columns, each at the weights that the last suggests."""
+        choice = self.form.n_states < len(self.form.calls)
+        if not (bound := SparseBound.of(self.confidence, self.policy) if choice else None):
+            return []
+        found, aim, useful = [bound], self.evidence.aim, self._useful(bound.loop.response.work)
+        for doubt in DOUBTS:
+            if not self._loss(bound.forecast) <= min(aim * doubt, useful):
+                break
+            found.append(bound := bound.measured())
+            if bound.scale < CLOSE or self._loss(bound.excess) <= aim < np.inf:
+                break
+        return found
 
     @cached_property
-    def measured(self) -> SparseBound | None:
-        """None unless the bracket would need many more calls to match the forecast."""
-        if self.forecast is None or (excess := self.forecast.forecast) is None:
-            return None
-        bracket = self.evidence.loss(self.top - (-self.floor.bounds).clip(0))
-        expected = self.evidence.loss(ceiling.bounds) if (ceiling := self.ceiling_of(excess)) else 0
-        if not expected * np.sqrt(1 + self.price) < bracket:
-            return None
-        return self.forecast.measured()
-
-    @cached_property
-    def price(self) -> float:
-        """The share of the calls so far that the bound must save."""
-        assert self.forecast is not None
-        work = self.forecast.loop.response.work
-        return LEAST_SAVING + work / WORK_PER_CALL / (self.form.calls.sum(dtype=float) + 1)
+    def proved(self) -> SparseBound | None:
+        """The best of the passes."""
+        passes = [bound for bound in self.attempts[1:] if bound.scale < np.inf]
+        return min(passes, key=lambda bound: self._loss(bound.excess), default=None)
 
     @cached_property
     def regret(self) -> Regret | None:
-        if self.measured is None or (excess := self.measured.excess) is None:
+        if self.proved is None or (excess := self.proved.excess) is None:
             return None
         anything: Floats = np.full(self.form.n_states, np.inf)
-        return Regret(self.measured.loop.weights, excess, -anything, anything)
+        return Regret(self.proved.loop.weights, excess, -anything, anything)
 
     @cached_property
     def certificate(self) -> Certificate:
         stated = super().certificate
-        return stated if self.regret is None else replace(stated, proof="sparse-1")
+        return stated if self.proved is None else replace(stated, proof="sparse-1")
 
     @property
     def witness(self) -> Witness:
-        if self.measured is None or self.regret is None:
+        if self.proved is None:
             return super().witness
-        loop, policy = self.measured.loop, self.measured.caps.sensitivity
+        loop, policy = self.proved.loop, self.proved.caps.sensitivity
         columns = Columns(policy.values, policy.gain, loop.weights, loop.response.chain.sweeps)
         return replace(super().witness, errors=None, columns=columns)
+
+    def _useful(self, work: float) -> float:
+        """The loss bound that the bracket would match only after enough calls to pay for `work`."""
+        spent = self.form.calls.sum(dtype=float) + 1
+        bracket = self.evidence.loss(self.top - (-self.floor.bounds).clip(0))
+        return float(bracket / np.sqrt(1 + LEAST_SAVING + work / WORK_PER_CALL / spent))
+
+    def _loss(self, excess: Floats | None) -> float:
+        if excess is None:
+            return np.inf
+        return self.evidence.loss(ceiling.bounds) if (ceiling := self.ceiling_of(excess)) else 0.0

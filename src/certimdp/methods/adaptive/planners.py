@@ -44,8 +44,8 @@ def _ongoing(proof: StationaryProof, on_values: bool) -> dict[str, Planner]:
 @planners_of.register
 def _large(proof: SparseProof, on_values: bool) -> dict[str, Planner]:
     planners = _ongoing(proof, on_values)
-    if not on_values and proof.forecast is not None:
-        return {"advantage": partial(plan_sparse, proof, proof.measured or proof.forecast), **planners}
+    if not on_values and proof.attempts:
+        return {"advantage": partial(plan_sparse, proof), **planners}
     return planners
 
 

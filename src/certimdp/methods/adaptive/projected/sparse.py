@@ -15,14 +15,13 @@ from certimdp.methods.adaptive.projected.balls import balls_at
 from certimdp.methods.adaptive.projected.ongoing import MIXED, Needs
 from certimdp.model.arrays import Floats
 
+AIM = 0.9  # A little below the target, as each near miss costs a pass over all columns.
 MOST = 0.85  # The share of the noise that a plan may let come back each time round.
 
 
-def plan_sparse(
-    proof: SparseProof, bound: SparseBound, plan: Allocation | None, loss: float, steps: int
-) -> Allocation:
+def plan_sparse(proof: SparseProof, plan: Allocation | None, loss: float, steps: int) -> Allocation:
     """Its cost includes the saving without which the bound is not computed."""
-    found = primal_dual.improve(ProjectedSparse(proof, bound), plan, loss, steps)
+    found = primal_dual.improve(ProjectedSparse(proof, proof.attempts[-1]), plan, AIM * loss, steps)
     return replace(found, cost=found.cost * (1 + LEAST_SAVING))
 
 
