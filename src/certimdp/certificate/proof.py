@@ -72,6 +72,10 @@ class Proof(ABC):
 class Evidence(ABC):
     """What the samples say under one objective, whatever the policy."""
 
+    def aiming(self, aim: float) -> "Evidence":
+        """This evidence, free to skip costly work that would not bring the loss down to `aim`."""
+        return self
+
     @abstractmethod
     def likely(self) -> Proof:
         """The proof for the policy that is probably best."""

@@ -14,9 +14,9 @@ from certimdp.certificate.proof import Evidence
 from certimdp.certificate.rate.forms import rate_form
 from certimdp.certificate.rate.proof import RateEvidence
 from certimdp.certificate.shocks.routes import shock_evidence
+from certimdp.certificate.sparse.proof import OngoingEvidence
 from certimdp.certificate.staged.proof import with_stages
 from certimdp.certificate.start import Start, delta_left, weights_of
-from certimdp.certificate.stationary import StationaryEvidence
 from certimdp.certificate.total.forms import reachability_form, total_form
 from certimdp.certificate.total.proof import TotalEvidence
 from certimdp.model.arrays import Ints
@@ -43,7 +43,7 @@ class Route(NamedTuple):
 
 
 ROUTES: dict[type[Criterion], Route] = {
-    Discounted: Route(partial(_ongoing_form, DiscountedReward), StationaryEvidence.of),
+    Discounted: Route(partial(_ongoing_form, DiscountedReward), OngoingEvidence.of),
     Average: Route(partial(_ongoing_form, AverageReward), AverageEvidence.of),
     FiniteHorizon: Route(horizon_form, HorizonEvidence.of),
     Total: Route(total_form, TotalEvidence.of),

@@ -6,6 +6,7 @@ proof's verdicts never change, except to mend an unsound one: a better bound get
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -37,6 +38,7 @@ AGREEMENT = 1e-7  # The part of a bound, or of an interval's width, by which two
 PROOFS: dict[str, tuple[Callable[..., Bounds], tuple[type, ...]]] = {
     "ongoing-1": (ongoing.recompute, (Discounted, Average)),
     "staged-1": (staged.recompute, (Discounted, Average)),
+    "sparse-1": (partial(ongoing.recompute, respond=None), (Discounted, Average)),
     "horizon-1": (horizon.recompute, (FiniteHorizon,)),
     "classes-1": (classes.recompute, (Average,)),
     "rate-1": (rate.recompute, (Average,)),

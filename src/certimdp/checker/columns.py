@@ -28,7 +28,7 @@ def advantages(form: Form, balls: Balls, gamma: float, pairs: Ints, witness: Any
     if not 0 <= witness.sweeps <= MAX_SWEEPS:
         raise CertimdpError(f"The witness `sweeps` must be from 0 to {MAX_SWEEPS:,}.")
     if np.isinf(form.frequencies.radius[pairs]).any():
-        raise CertimdpError("The witness has `columns`, but the policy's chain is not known.")
+        raise CertimdpError("The witness has `weights`, but the policy's chain is not known.")
 
     def beyond(sign: int) -> Floats:
         returns = balls.mean(sign * gamma * values, sign) + balls.rise(sign * gamma * values, sign)
@@ -53,7 +53,7 @@ def _effects(
     """E and F by state, and D and C by pair."""
     cells, size = form.frequencies.centre, form.n_states
     moves = csr_array((cells["weight"], (cells["pair"], cells["successor"])), (form.n_pairs, size))
-    kind = np.float32 if sweeps else np.float64
+    kind: Any = np.float32 if sweeps else np.float64
     owners, ends, shares = _links(moves, pairs if sweeps else np.arange(form.n_pairs))
     keys, link = np.unique(ends.min(axis=0) * size + ends.max(axis=0), False, True)
     identity = eye_array(size, format="csr")

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from certimdp.certificate.certificate import Certificate
+from certimdp.checker import columns
 from certimdp.checker.advantage import Response
 from certimdp.checker.balls import Balls
 from certimdp.checker.bounds import Bounds, own_pairs, require_vectors
@@ -23,9 +24,9 @@ def recompute(
     delta: float,
     start: Start,
     certificate: Certificate,
-    respond: Callable[[Form, Balls, float, Ints], Response] = Response,
+    respond: Callable[[Form, Balls, float, Ints], Response] | None = Response,
 ) -> Bounds:
-    """What the witness proves."""
+    """What the witness proves. With no dense response, the proof is `sparse-1`."""
     problem, gamma, witness = samples.problem, criterion.gamma, certificate.witness
     ends = [criterion.sign * reward for reward in problem.reward_range] + [0.0] * problem.episodic
     form = Form(samples, criterion.sign, min(ends), max(ends) - min(ends))
@@ -41,13 +42,16 @@ def recompute(
     high = _ceiling(form, true, gamma, witness.policy_upper, chosen)
     losses = []
 
-    if witness.errors is not None:
-        balls = true.where(chosen, upper)
+    balls, advantages = true.where(chosen, upper), None
+    if respond is None:
+        advantages = columns.advantages(form, balls, gamma, pairs, witness)
+    elif witness.errors is not None:
         response = respond(form, balls, gamma, pairs)
         noise, sizes = response.noise(witness.errors, form.budget(delta)), witness.errors[0]
         floor, ceiling = response.bounds(noise, sizes, partial(_worth, gamma), horizon)
         low, high = np.maximum(low, floor), np.minimum(high, ceiling)
         advantages = response.advantages(noise, sizes)
+    if advantages is not None:
         if (advantages <= 0).all():
             losses.append(np.zeros(form.n_states))
         elif witness.regret is not None:

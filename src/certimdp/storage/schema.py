@@ -16,6 +16,7 @@ from certimdp.certificate.certificate import (
     MovingWitness,
     Witness,
 )
+from certimdp.certificate.sparse.witness import SparseWitness
 from certimdp.certificate.start import Resets
 from certimdp.methods.method import Task
 from certimdp.model.criteria import Average, Discounted, FiniteHorizon, Reachability, Total
@@ -79,6 +80,10 @@ RECORDS: Schema = {
     "Mixture": (Mixture, "anchor gains"),
     "Strategy": (Strategy, "pairs weights"),
     "Witness": (Witness, "split upper lower policy_upper errors regret gates reference gains"),
+    "SparseWitness": (
+        SparseWitness,
+        "split upper lower policy_upper regret values gain weights sweeps",
+    ),
     "MovingWitness": (MovingWitness, "keys directions upper lower policy_upper"),
     "Task": (
         Task,

@@ -12,7 +12,7 @@ from certimdp.model.arrays import Floats
 
 @dataclass(frozen=True, eq=False)
 class Caps:
-    """`balls` has the true balls at the policy's pairs and the upper balls elsewhere, at `calls`."""
+    """`balls` has the true balls at the policy's pairs and the upper balls elsewhere."""
 
     sensitivity: Estimates
     balls: Balls
@@ -33,7 +33,7 @@ class Caps:
         return maxima.returns + policy.values + policy.charges[policy.pairs], maxima.slopes
 
     @cached_property
-    def largest(self) -> Floats:
+    def either(self) -> Floats:
         """The largest size of the noise in each state, if the values are exact."""
         sizes = np.maximum(self.rises[0][self.sensitivity.pairs], self.falls[0])
         return sizes + self.balls.rounding(self.sensitivity.values)

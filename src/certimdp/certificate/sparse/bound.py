@@ -59,7 +59,7 @@ class SparseBound:
         effects, pairs = self.loop.effects, self.loop.response.pairs
         caused = self.caps.own_moved(effects.spreads[pairs], effects.sizes) + effects.residuals
         room = self.loop.weights - caused
-        return float((self.caps.largest / room).max()) if (room > 0).all() else np.inf
+        return float((self.caps.either / room).max()) if (room > 0).all() else np.inf
 
     @property
     def excess(self) -> Floats | None:

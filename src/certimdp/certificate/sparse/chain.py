@@ -44,7 +44,7 @@ class Chain:
             multiply(single, left, spare)
             multiply(single, spare, left)
             if sweeps < QUICK or sweeps % 32 == 0:
-                left -= _medians(left)
+                left -= left.mean(axis=0)
                 sizes = np.exp(log_sizes(left))
                 if sizes.mean() < LEFT_OVER and sizes.max() < 0.2:
                     return cls(single, gamma, sweeps)

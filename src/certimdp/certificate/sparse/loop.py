@@ -19,7 +19,7 @@ SLACKS = 1.01, 1.3  # On the noise from errors and on the residuals, which are k
 
 @dataclass(frozen=True, eq=False)
 class Loop:
-    """`effects` are those of `weights`. Other weights change them as they change in the states ahead."""
+    """`effects` are those of `weights`. Each is taken to move as the weights ahead of it do."""
 
     response: Response
     weights: Floats
@@ -93,4 +93,4 @@ class Loop:
 
 def first_weights(caps: Caps) -> Floats:
     """The noise if the values were exact."""
-    return caps.largest + FLOOR * caps.largest.mean()
+    return caps.either + FLOOR * caps.either.mean()

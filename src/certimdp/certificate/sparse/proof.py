@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 
 from certimdp.certificate.advantage.regret import Regret
-from certimdp.certificate.certificate import Certificate, Columns, Witness
+from certimdp.certificate.certificate import Certificate, Witness
 from certimdp.certificate.sparse.bound import SparseBound
+from certimdp.certificate.sparse.witness import SparseWitness
 from certimdp.certificate.stationary import StationaryEvidence, StationaryProof
 from certimdp.model.arrays import Floats
 from certimdp.planning.iteration.relative import Relative
@@ -47,7 +48,7 @@ class SparseProof(StationaryProof):
 
     @cached_property
     def attempts(self) -> list[SparseBound]:
-        """A forecast, and the passes over all columns, each at the weights that the last suggests."""
+        """A forecast, then passes over all columns, each at weights that the last suggests."""
         choice = self.form.n_states < len(self.form.calls)
         if not (bound := SparseBound.of(self.confidence, self.policy) if choice else None):
             return []
@@ -83,8 +84,13 @@ class SparseProof(StationaryProof):
         if self.proved is None:
             return super().witness
         loop, policy = self.proved.loop, self.proved.caps.sensitivity
-        columns = Columns(policy.values, policy.gain, loop.weights, loop.response.chain.sweeps)
-        return replace(super().witness, errors=None, columns=columns)
+        return SparseWitness(
+            **vars(replace(super().witness, errors=None)),
+            values=policy.values,
+            gain=policy.gain,
+            weights=loop.weights,
+            sweeps=loop.response.chain.sweeps,
+        )
 
     def _useful(self, work: float) -> float:
         """The loss bound that the bracket would match only after enough calls to pay for `work`."""

@@ -97,7 +97,7 @@ class Response:
         entries = seen.centre, (seen.rows.astype(np.int32), seen.successors.astype(np.int32))
         moves = sparse.csr_array(entries, (len(seen.radius), size))
         chain = Chain.of(form.gamma * moves[pairs], form.gamma, limit)
-        return chain and cls(form, pairs, moves, chain)
+        return None if chain is None else cls(form, pairs, moves, chain)
 
     @property
     def work(self) -> float:
@@ -154,7 +154,9 @@ class Response:
     @cached_property
     def _links(self) -> Links:
         """In a chain that mixes fast, an error is hardly larger than its spread."""
-        return Links.of(self.moves, self.pairs if self.chain.sweeps else np.flatnonzero(~self.form.unseen))
+        return Links.of(
+            self.moves, self.pairs if self.chain.sweeps else np.flatnonzero(~self.form.unseen)
+        )
 
     @cached_property
     def _rows(self) -> sparse.csr_array:
@@ -162,6 +164,8 @@ class Response:
         form, others = self.form, self._others
         here = sparse.eye_array(form.n_states, format="csr")[form.state_of[others]]
         onward = form.gamma * self.moves[others] - here
-        couplings = sparse.hstack((onward, sparse.csr_array(here.shape), -np.ones((len(others), 1))))
+        couplings = sparse.hstack(
+            (onward, sparse.csr_array(here.shape), -np.ones((len(others), 1)))
+        )
         parts = sparse.eye_array(2 * form.n_states + 1), couplings, self._links.differences
         return sparse.vstack(parts, "csr", self.chain.moves.dtype)

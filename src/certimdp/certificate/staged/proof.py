@@ -10,16 +10,17 @@ from certimdp.certificate.advantage.sensitivity import Sensitivity
 from certimdp.certificate.certificate import Certificate
 from certimdp.certificate.classes.proof import AverageEvidence
 from certimdp.certificate.proof import Evidence, Proof
+from certimdp.certificate.sparse.proof import OngoingEvidence
 from certimdp.certificate.staged.deviations import StagedDeviations
 from certimdp.certificate.staged.fresh import Fresh
-from certimdp.certificate.stationary import StationaryEvidence, StationaryProof
+from certimdp.certificate.stationary import StationaryProof
 from certimdp.planning.iteration.relative import Relative
 from certimdp.samples.samples import Samples
 from certimdp.samples.stage import Stage
 
 
 @dataclass(frozen=True, eq=False)
-class StagedEvidence(StationaryEvidence):
+class StagedEvidence(OngoingEvidence):
     """Evidence that a stage may sharpen. `stage` is the latest one, if any has begun."""
 
     stage: Stage | None
@@ -96,8 +97,8 @@ class StagedProof(StationaryProof):
 
 def with_stages(evidence: Evidence, samples: Samples, delta: float) -> Evidence:
     """`evidence`, with the stage of the samples where its proof can use one."""
-    kinds = {StationaryEvidence: StagedEvidence, AverageEvidence: StagedAverageEvidence}
-    if not isinstance(evidence, StationaryEvidence) or type(evidence) not in kinds:
+    kinds = {OngoingEvidence: StagedEvidence, AverageEvidence: StagedAverageEvidence}
+    if not isinstance(evidence, OngoingEvidence) or type(evidence) not in kinds:
         return evidence
     own = evidence.confidence, evidence.best, evidence.start
     return kinds[type(evidence)](*own, samples.stage, delta)

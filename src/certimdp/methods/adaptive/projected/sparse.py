@@ -57,7 +57,7 @@ class ProjectedSparse:
     def _pressure(
         self, caps: Caps, weights: Floats, effects: Effects, share: float, prices: Floats
     ) -> Floats:
-        """The priced needs are blamed on the weights ahead of each pair, and so on round the loop."""
+        """The priced needs are blamed on the weights that cause them, and so round the loop."""
         loop, policy = self.bound.loop, caps.sensitivity
         moves, pairs, ahead = loop.response.moves, policy.pairs, loop.ahead(weights)
         onward = moves @ ahead + 1e-300
@@ -80,6 +80,6 @@ class ProjectedSparse:
             total = total + step
         total += step * share / (1 - share)
 
-        first = np.maximum(caps.rises[1][pairs] + caps.falls[1], caps.largest) / 2
+        first = np.maximum(caps.rises[1][pairs] + caps.falls[1], caps.either) / 2
         near, far = near[pairs], far[pairs]
-        return total * (first + near / 2 + far) / np.maximum(weights, caps.largest + near + far)
+        return total * (first + near / 2 + far) / np.maximum(weights, caps.either + near + far)
