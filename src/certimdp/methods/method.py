@@ -114,6 +114,10 @@ class Task:
                 "target as a list of states, or return None for them."
             )
 
+    def worthwhile(self, samples: Samples) -> float:
+        """The loss bound that would end the run. At the end of the budget, any is worth having."""
+        return inf if samples.calls >= (self.budget or inf) else self.epsilon or 0.0
+
     def width(self, certificate: Certificate) -> float:
         """The width of the interval in question: from `start`, or else the widest by state.
 

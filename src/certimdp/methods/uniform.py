@@ -19,6 +19,7 @@ class Uniform(Method):
 
     def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:
         evidence = evidence_of(samples, task.criterion, task.delta, task.start)
+        evidence = evidence.aiming(task.worthwhile(samples))
         proof = answer(task, evidence)
         if (aim := task.aim(proof.certificate)).met:
             return Advice(proof.certificate, None)

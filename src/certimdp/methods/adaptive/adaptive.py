@@ -33,6 +33,7 @@ class Adaptive(Method):
 
     def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:
         evidence = evidence_of(samples, task.criterion, task.delta, task.start)
+        evidence = evidence.aiming(task.worthwhile(samples))
         likely = evidence.likely()
         notes = Notes.of(memory)
         # A safer policy is worth a search near the end, or if a newcomer has raised the bound.
