@@ -60,16 +60,30 @@ class Unrolled:
 
 
 @dataclass(frozen=True, eq=False)
+class GainWitness:
+    """The vectors behind a difference of two values. docs/proofs/improvement.md defines them."""
+
+    split: Bools
+    reverse: bool
+    bracket: Floats
+    ceilings: Floats
+    caps: Floats | None = None
+    centre: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Gain:
     """What one `proof` says of a policy's value less another's. Positive is better, also for costs.
 
     `bounds` has a row of (low, high) per state. `mean` is one under `start`, if that is tighter.
+    `values` are intervals on the policy's own value, if the proof finds them on its way.
     """
 
     bounds: Floats
     proof: str
     witness: Any
     mean: Floats | None = None
+    values: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)

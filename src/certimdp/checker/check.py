@@ -16,8 +16,8 @@ from certimdp.checker import classes, horizon, ongoing, rate, shock_totals, shoc
 from certimdp.checker.bounds import Bounds
 from certimdp.checker.closing import close
 from certimdp.checker.improvement import mixed
-from certimdp.checker.improvement.gains import narrowed
-from certimdp.checker.improvement.question import Question
+from certimdp.checker.improvement.gains import gaps_of, narrowed
+from certimdp.checker.improvement.question import Gap, Question
 from certimdp.checker.start import SHARE, ResetBall, Start
 from certimdp.model.arrays import Bools, Floats
 from certimdp.model.criteria import (
@@ -90,7 +90,7 @@ def _check_at_resets(certificate: Certificate, resets: Resets, ball: ResetBall) 
 def _check_improvement(question: Question, own: Bounds, other: Bounds, stated: Improvement) -> None:
     sign = question.criterion.sign
     apart = mixed.summed(mixed.oriented(own.values, sign), mixed.oriented(other.values, -sign))
-    bounds, (low, high) = narrowed(question, apart, stated.gains)
+    bounds, (low, high) = narrowed(question, [Gap(apart), *gaps_of(question, stated.gains)])
     _cover("improvement", stated.bounds, bounds, question.samples)
     overall = np.array([[np.maximum(low, -own.loss), np.minimum(high, other.loss)]])
     if not _covered(np.array([[stated.low, stated.high]]), overall).all():

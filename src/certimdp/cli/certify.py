@@ -13,6 +13,7 @@ from certimdp.cli.declaring import Declared, Described, declaration
 from certimdp.cli.goal import Goal, Start
 from certimdp.cli.model_options import TableOptions
 from certimdp.cli.output import finish
+from certimdp.cli.policies import Policies
 from certimdp.cli.states import start_from
 from certimdp.cli.targets import open_target
 from certimdp.model.errors import CertimdpError
@@ -35,10 +36,6 @@ History = Annotated[
     list[Path] | None,
     typer.Option("--history", metavar="FILE", help="A table of past shocks, such as demands."),
 ]
-PolicyFile = Annotated[
-    Path | None,
-    typer.Option("--policy", metavar="FILE", help="Certify this table of state and action."),
-]
 
 
 def certify(
@@ -50,7 +47,7 @@ def certify(
     start: Start = None,
     described: Described,
     separate: Separate = False,
-    policy: PolicyFile = None,
+    policies: Policies,
     accuracy: options.Accuracy,
     out: options.Out = None,
     reading: TableOptions,
@@ -58,7 +55,6 @@ def certify(
 ) -> None:
     """Bound the loss of the best policy found in a log or a history, or of your own."""
     from certimdp.formats.logs.reading import NO_RANGE, read_samples
-    from certimdp.formats.policies import read_policy
     from certimdp.learning.certify import certify as certify_samples
     from certimdp.storage.saving import load
 
@@ -99,7 +95,7 @@ def certify(
         samples,
         goal.criterion(samples.space, labels),
         **vars(accuracy),
-        policy=None if policy is None else read_policy(policy, samples, encoding=reading.encoding),
+        **policies.read(samples.space, reading.encoding),
         start=start_from(start, samples.space, labels),
     )
     if out is not None:

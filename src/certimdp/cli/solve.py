@@ -2,7 +2,6 @@
 
 import warnings
 from math import floor, isfinite, log10
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -11,6 +10,7 @@ from certimdp.cli import options
 from certimdp.cli.goal import Goal, Start
 from certimdp.cli.model_options import ModelFile, ModelOptions
 from certimdp.cli.output import NOT_REACHED, note, say, show_json
+from certimdp.cli.policies import FORMS, policy_from
 from certimdp.cli.states import start_from
 from certimdp.model.errors import CertimdpError
 from certimdp.report.criteria import Setting, words_of
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from certimdp.planning.solution import Solution
 
 PolicyFile = Annotated[
-    Path | None,
-    typer.Option("--policy", metavar="FILE", help="Evaluate this policy instead of solving."),
+    str | None,
+    typer.Option("--policy", metavar="POLICY", help=f"Evaluate this, and do not solve. {FORMS}"),
 ]
 Tolerance = Annotated[
     float | None,
@@ -41,7 +41,7 @@ def solve(
     as_json: options.Json = False,
 ) -> None:
     """Solve a known model exactly, or evaluate a policy on it."""
-    from certimdp.formats.policies import read_policy
+
     from certimdp.planning import solve as planner
 
     mdp = reading.load(model)
@@ -54,7 +54,7 @@ def solve(
         if policy is None:
             solution = planner.solve(mdp, criterion, tolerance=tolerance)
         else:
-            own = read_policy(policy, mdp.space)
+            own = policy_from(policy, mdp.space)
             solution = planner.evaluate(mdp, own, criterion, tolerance=tolerance)
     value = None if origin is None else solution.value_at(origin)
     if as_json:

@@ -119,7 +119,7 @@ def _script(path: Path, name: str, parameters: dict[str, Any]) -> Target:
     from certimdp.simulation.simulator import Simulator
 
     kinds = Simulator, MDP, Example, Shocks
-    names = _as_user(path, lambda: _run(path))
+    names = as_user(path, lambda: run_script(path))
     if name not in names:
         found = [key for key, value in names.items() if isinstance(value, kinds)]
         raise CertimdpError(
@@ -131,7 +131,7 @@ def _script(path: Path, name: str, parameters: dict[str, Any]) -> Target:
     value = names[name]
     if callable(value):
         _require_fit(value, name, parameters)
-        value = _as_user(path, lambda: names[name](**parameters))
+        value = as_user(path, lambda: names[name](**parameters))
     elif parameters:
         raise CertimdpError(f"{name} is not a function, so it takes no parameters.")
     if isinstance(value, MDP):
@@ -155,7 +155,7 @@ def _script(path: Path, name: str, parameters: dict[str, Any]) -> Target:
     return Target(lambda: value, shocks=getattr(value, "shocks", None))
 
 
-def _run(path: Path) -> dict[str, Any]:
+def run_script(path: Path) -> dict[str, Any]:
     """Import the file as a module, with its own folder on the path as a script would have."""
     if not path.is_file():
         raise CertimdpError(f"There is no file {path}.")
@@ -169,7 +169,7 @@ def _run(path: Path) -> dict[str, Any]:
     return vars(module)
 
 
-def _as_user(path: Path, code: Callable[[], Any]) -> Any:
+def as_user(path: Path, code: Callable[[], Any]) -> Any:
     """Run the user's code, and give its failure with the line in their file."""
     try:
         return code()

@@ -6,7 +6,7 @@ from certimdp.model.errors import CertimdpError
 
 _GIVEN = (
     "certified", "loss_bound", "epsilon", "precision", "delta", "criterion", "start", "calls",
-    "assumptions", "value_bounds", "start_bounds", "values",
+    "assumptions", "value_bounds", "start_bounds", "values", "improvement",
 )  # fmt: skip
 
 
@@ -30,5 +30,6 @@ def verify(folder: Folder, as_json: Json = False) -> None:
         given = {name: getattr(result, name) for name in _GIVEN}
         show_json({"verified": True, **given, "best_bounds": best})
     else:
-        verdict = "Verified: the counts support the policy's bound and value intervals."
+        also = ", and its improvement on the baseline" * (result.improvement is not None)
+        verdict = f"Verified: the counts support the policy's bound and value intervals{also}."
         say(verdict, claim(result, verified=True))

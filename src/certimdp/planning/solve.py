@@ -1,7 +1,7 @@
 """Solve a known model, or evaluate a policy on it."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -17,7 +17,7 @@ from certimdp.model.criteria import (
 )
 from certimdp.model.errors import CertimdpError
 from certimdp.model.mdp import MDP
-from certimdp.model.policy import ByState, Policy, Schedule, as_policy, policy_plays
+from certimdp.model.policy import AnyPolicy, ByState, Policy, Schedule, as_policy, policy_plays
 from certimdp.planning.criteria.average import answer_average, policy_bias
 from certimdp.planning.criteria.discounted import answer_discounted
 from certimdp.planning.criteria.horizon import answer_horizon
@@ -53,12 +53,13 @@ def solve(mdp: MDP, criterion: Criterion, *, tolerance: float | None = None) -> 
 
 
 def evaluate(
-    mdp: MDP, policy: Mapping[Any, Any], criterion: Criterion, *, tolerance: float | None = None
+    mdp: MDP, policy: AnyPolicy, criterion: Criterion, *, tolerance: float | None = None
 ) -> Solution:
     """The values of a policy, to within a proved `error_bound`.
 
     Args:
-        policy: Maps each state to an action, or to a mapping from actions to probabilities.
+        policy: A mapping or a function from each state to an action, or to a mapping from actions
+            to probabilities.
         tolerance: As in `solve`.
     """
     space = _model(mdp).space

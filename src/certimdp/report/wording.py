@@ -1,6 +1,7 @@
 """The guarantee and its assumptions in plain sentences, the same in every medium."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from math import inf, isfinite
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from certimdp.certificate.certificate import between
 from certimdp.certificate.start import Resets
-from certimdp.model.policy import ByState, Schedule
+from certimdp.model.policy import ByState, RandomisedPolicy, Schedule
 from certimdp.report import numbers, shocks
 from certimdp.report.criteria import Setting, Words, words_of
 from certimdp.report.numbers import at_most, confidence, counted, exact
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 FRESH = "Each outcome is a fresh draw that depends only on the state and the action."
 CHANGES_SHOWN = 3  # Of one state's action over time.
+ACTIONS_SHOWN = 5  # Of one state's randomised choice.
 NEARLY = 1 - 1e-9  # Of a range, the part that is as good as all of it.
 
 
@@ -50,13 +52,21 @@ def verdict(result: "Result") -> str:
         loss = "loss at most {}", "no finite bound on the loss"
         clauses.append(_against(own, result.loss_bound, loss, "epsilon", result.epsilon))
     if result.precision is not None:
-        best = f"best {own.noun}"
+        best = in_question(result)
         known = f"{best} known to a width of {{}}", f"no finite interval on the {best}"
         width = result.task.width(result.certificate)
         clauses.append(_against(own, width, known, "precision", result.precision))
     if result.epsilon is None and result.precision is None:
         return clauses[0].capitalize()
     return f"{'Certified' if result.certified else 'Not certified'}: {'; '.join(clauses)}"
+
+
+def in_question(result: "Result") -> str:
+    """What a precision is for."""
+    if result.task.baseline is not None:
+        kept = result.task.policy is None and not result.changes
+        return "possible improvement" if kept else "improvement"
+    return f"{'best ' * (result.task.policy is None)}{words(result).noun}"
 
 
 def _against(own: Words, value: float, texts: tuple[str, str], name: str, aim: float | None) -> str:
@@ -76,13 +86,13 @@ def guarantee(result: "Result") -> str:
     if not isfinite(loss):
         return (
             f"The samples set no limit on how much another policy {change} {own.measure}, "
-            f"{_origin(result)}. That proves nothing yet about the loss."
+            f"{origin(result)}. That proves nothing yet about the loss."
         )
     bound = amount(own, loss, result.epsilon)
     claim = f"no other policy {change} {own.measure} by more than {bound}"
     if loss == 0:
         claim = f"this policy is optimal for {own.measure}"
-    sentence = f"With probability at least {confidence(result.delta)}, {claim}, {_origin(result)}."
+    sentence = f"With probability at least {confidence(result.delta)}, {claim}, {origin(result)}."
     if _is_empty(own, loss):
         sentence += " That proves nothing yet, as every policy meets it."
     return sentence
@@ -94,7 +104,7 @@ def worth(result: "Result") -> str:
     name, same = f"the best {own.noun}", f"With the same {confidence(result.delta)}"
     if not isfinite(result.loss_bound):
         same = f"With probability at least {confidence(result.delta)}"
-    width = result.task.width(result.certificate)
+    width = replace(result.task, policy=None).width(replace(result.certificate, improvement=None))
     if start is not None:
         mine = interval(own, *between(result.certificate.value_bounds, start))
         if best is None:
@@ -102,7 +112,7 @@ def worth(result: "Result") -> str:
         low, high = between(best, start)
         theirs = interval(own, low, high, result.precision)
         sentence = f"{same}, {name} at the start is {theirs}, and this policy's is {mine}."
-    elif result.precision is None:
+    elif result.precision is None or result.task.policy or result.task.baseline:
         return ""
     elif isfinite(width):
         wide = amount(own, width, result.precision)
@@ -114,7 +124,7 @@ def worth(result: "Result") -> str:
     return sentence
 
 
-def _origin(result: "Result") -> str:
+def origin(result: "Result") -> str:
     if isinstance(result.task.start, Resets):
         return "on average from a reset"
     if (start := result.start) is None:
@@ -132,7 +142,8 @@ def columns(result: "Result") -> dict[str, Any]:
     """The intervals for a table of states, by heading. A precision adds the best value's."""
     own, certificate = words(result), result.certificate
     found = {own.heading: certificate.value_bounds}
-    if result.precision is not None and certificate.best_bounds is not None:
+    on_best = result.precision is not None and not (result.task.policy or result.task.baseline)
+    if on_best and certificate.best_bounds is not None:
         found[f"best {own.noun}"] = certificate.best_bounds
     for states, value in own.fixed:
         found = {name: np.where(states[:, None], value, x) for name, x in found.items()}
@@ -153,6 +164,14 @@ def rows(result: "Result") -> Iterator[tuple[Any, ...]]:
 def action(policy: ByState, number: int) -> Any:
     """What the policy plays in the state of that number; in words, if that changes with time."""
     first = policy[policy.space.states[number]]
+    if isinstance(policy, RandomisedPolicy):
+        likeliest = sorted(first, key=first.get, reverse=True)
+        shares = [
+            f"{shortened(each)} {100 * first[each]:.3g}%" for each in likeliest[:ACTIONS_SHOWN]
+        ]
+        return (
+            ", ".join(shares + ["…"] * (len(first) > ACTIONS_SHOWN)) if shares[1:] else likeliest[0]
+        )
     if not isinstance(policy, Schedule):
         return first
     choices, actions = policy.choices[:, number], policy.space.actions_in(number)

@@ -11,6 +11,7 @@ from typing import Any
 from certimdp.certificate.certificate import (
     Certificate,
     Gain,
+    GainWitness,
     Improvement,
     Mixture,
     MovingWitness,
@@ -76,7 +77,8 @@ RECORDS: Schema = {
         "improvement",
     ),
     "Improvement": (Improvement, "low high bounds baseline gains"),
-    "Gain": (Gain, "bounds proof witness mean"),
+    "Gain": (Gain, "bounds proof witness mean values"),
+    "GainWitness": (GainWitness, "split reverse bracket ceilings caps centre"),
     "Mixture": (Mixture, "anchor gains"),
     "Strategy": (Strategy, "pairs weights"),
     "Witness": (Witness, "split upper lower policy_upper errors regret gates reference gains"),

@@ -86,7 +86,9 @@ class MixedProof(Proof):
         ends = _oriented(objective.interval(-endless, endless), objective.sign)
         best = _oriented(anchor.best_bounds, objective.sign)[:, 1]
         values = _outward(_oriented(anchor.value_bounds, objective.sign), ahead)
-        values = np.c_[np.maximum(values[:, 0], ends[:, 0]), np.minimum(values[:, 1], best)]
+        own = (gain.values for gain in self.difference.gains if gain.values is not None)
+        every = [values, np.c_[ends[:, 0], best], *(_oriented(x, objective.sign) for x in own)]
+        values = np.c_[np.max(every, axis=0)[:, 0], np.min(every, axis=0)[:, 1]]
         losses = _outward(np.c_[best, best], -values[:, ::-1])[:, 1], -ahead[:, 0]
         direct, behind = (float(at_start(loss, self.start)) for loss in losses)
         return replace(
@@ -103,12 +105,16 @@ class MixedProof(Proof):
 
 @dataclass(frozen=True, eq=False)
 class Comparison(Proof):
-    """The proof of a policy, `own`, with its improvement on the policy of the proof `other`."""
+    """The proof of a policy, `own`, with its improvement on the policy of the proof `other`.
+
+    If the policy was chosen to be safe, `rival` compares the likely best one instead.
+    """
 
     evidence: Evidence
     own: Proof
     other: Proof
     start: Start
+    rival: "Comparison | None" = None
 
     @property
     def form(self) -> Form:
@@ -144,6 +150,12 @@ class Comparison(Proof):
     def certificate(self) -> Certificate:
         return replace(self.own.certificate, improvement=self.improvement)
 
+    def beside(self, rival: "Comparison") -> "Comparison":
+        """This comparison with a `rival`, and with all that it has worked out."""
+        found = replace(self, rival=rival)
+        vars(found).update(vars(self) | {"rival": rival})
+        return found
+
 
 def safest(likely: Comparison, baseline: Strategy) -> Comparison:
     """The policy with the largest proved improvement. If none has any, that is the baseline."""
@@ -159,7 +171,7 @@ def safest(likely: Comparison, baseline: Strategy) -> Comparison:
         proved = comparison.improvement
         return proved.low, 0.0 if start is not None else proved.bounds[:, 0].sum()
 
-    return max(found, key=floor)
+    return max(found, key=floor).beside(likely)
 
 
 def _oriented(rows: Floats, sign: float) -> Floats:

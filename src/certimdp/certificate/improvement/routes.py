@@ -2,8 +2,12 @@
 
 from functools import singledispatch
 
+from certimdp.certificate.improvement import stationary
 from certimdp.certificate.improvement.contrast import Contrast
 from certimdp.certificate.proof import Evidence
+from certimdp.certificate.rate.proof import RateEvidence
+from certimdp.certificate.stationary import StationaryEvidence
+from certimdp.certificate.total.proof import TotalEvidence
 from certimdp.model.strategy import Strategy
 
 
@@ -17,3 +21,10 @@ def contrasts_of(evidence: Evidence, policy: Strategy, baseline: Strategy) -> li
 def safe_changes(evidence: Evidence, baseline: Strategy) -> list[Strategy]:
     """Policies that leave `baseline` only where that looks provable. No proof rests on them."""
     return []
+
+
+contrasts_of.register(StationaryEvidence, stationary.contrasts)
+safe_changes.register(StationaryEvidence, stationary.changes)
+for _kind in TotalEvidence, RateEvidence:
+    contrasts_of.register(_kind, contrasts_of.dispatch(Evidence))
+    safe_changes.register(_kind, safe_changes.dispatch(Evidence))

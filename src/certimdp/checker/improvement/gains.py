@@ -6,24 +6,30 @@ from typing import Any
 import numpy as np
 
 from certimdp.certificate.certificate import Gain
-from certimdp.checker.improvement import horizon, shocks
+from certimdp.checker.improvement import horizon, ongoing, shocks
 from certimdp.checker.improvement.question import Gap, Question
 from certimdp.checker.start import most
 from certimdp.model.arrays import Floats
-from certimdp.model.criteria import Criterion, FiniteHorizon
+from certimdp.model.criteria import Average, Criterion, Discounted, FiniteHorizon
 from certimdp.model.errors import CertimdpError
 
 # Each proof's checker, and the criteria that it is a proof for.
 GAINS: dict[str, tuple[Callable[[Question, Any], Gap], tuple[type, ...]]] = {
+    "gain-1": (ongoing.recompute, (Discounted, Average)),
     "horizon-gain-1": (horizon.recompute, (FiniteHorizon,)),
     "shocks-gain-1": (shocks.recompute, (Criterion,)),
 }
 
 
 @np.errstate(all="ignore")  # A pair with no sample divides by 0. A NaN fails every comparison.
-def narrowed(question: Question, bounds: Floats, gains: Sequence[Gain]) -> tuple[Floats, Floats]:
-    """`bounds` on the improvement by state, narrowed by `gains`; and one interval for all."""
-    gaps = [Gap(bounds), *(_recomputed(question, gain) for gain in gains)]
+def gaps_of(question: Question, gains: Sequence[Gain]) -> list[Gap]:
+    """What each of the `gains` proves."""
+    return [_recomputed(question, gain) for gain in gains]
+
+
+@np.errstate(all="ignore")
+def narrowed(question: Question, gaps: Sequence[Gap]) -> tuple[Floats, Floats]:
+    """The improvement by state that all the `gaps` leave, and one interval for all states."""
     low = np.max([gap.bounds[:, 0] for gap in gaps], axis=0)
     high = np.min([gap.bounds[:, 1] for gap in gaps], axis=0)
     changed = question.policy.differs(question.baseline, question.samples.space.offsets)

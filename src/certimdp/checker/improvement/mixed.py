@@ -4,8 +4,8 @@ import numpy as np
 
 from certimdp.certificate.certificate import Mixture
 from certimdp.checker.bounds import Bounds
-from certimdp.checker.improvement.gains import narrowed
-from certimdp.checker.improvement.question import Question
+from certimdp.checker.improvement.gains import gaps_of, narrowed
+from certimdp.checker.improvement.question import Gap, Question
 from certimdp.checker.start import most
 from certimdp.model.arrays import Floats
 from certimdp.model.criteria import Discounted, FiniteHorizon, Reachability, Total
@@ -18,10 +18,13 @@ def recompute(question: Question, anchor: Bounds, witness: Mixture) -> Bounds:
     _require_chances(question)
     sign, start = question.criterion.sign, question.start
     endless = np.tile([-np.inf, np.inf], (len(anchor.values), 1))
-    ahead, overall = narrowed(question, endless, witness.gains)
+    gaps = gaps_of(question, witness.gains)
+    ahead, overall = narrowed(question, [Gap(endless), *gaps])
     best = oriented(anchor.best, sign)[:, 1]
     low, high = summed(oriented(anchor.values, sign), ahead).T
     low, high = np.maximum(low, _lowest(question)), np.minimum(high, best)
+    for own in (oriented(gap.values, sign) for gap in gaps if gap.values is not None):
+        low, high = np.maximum(low, own[:, 0]), np.minimum(high, own[:, 1])
     losses = summed(np.c_[best, best], -np.c_[high, low])[:, 1]
     loss = np.minimum(most(losses, start), anchor.loss + np.maximum(-overall[0], 0))
     return Bounds(float(loss), oriented(np.c_[low, high], sign), anchor.best)
@@ -41,8 +44,8 @@ def summed(one: Floats, other: Floats) -> Floats:
 def _require_chances(question: Question) -> None:
     space, weights = question.samples.space, np.asarray(question.policy.weights)
     if weights.shape == (space.n_pairs,) and weights.dtype == float and (weights >= 0).all():
-        totals = np.bincount(space.state_of, weights)
-        if (abs(totals - 1) <= 5e-16 * np.diff(space.offsets)).all():
+        totals, played = (np.bincount(space.state_of, x) for x in (weights, weights > 0))
+        if (abs(totals - 1) <= 5e-16 * played).all():
             return
     raise CertimdpError("The policy's probabilities are no distribution over each state's actions.")
 

@@ -24,10 +24,14 @@ class Question(NamedTuple):
 
 
 class Gap(NamedTuple):
-    """Rows of (low, high) on the improvement, in the user's units, and one under `start`."""
+    """Rows of (low, high) on the improvement, in the user's units, and one under `start`.
+
+    `values` are rows on the policy's own value, if the proof finds them on its way.
+    """
 
     bounds: Floats
     mean: Floats | None = None
+    values: Floats | None = None
 
 
 def chances_of(form: Standard, policy: Strategy, step: int = 0) -> Floats:

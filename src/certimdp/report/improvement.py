@@ -1,0 +1,51 @@
+"""What is proved against a baseline, in plain sentences."""
+
+from collections.abc import Iterator
+from math import isfinite
+from typing import TYPE_CHECKING, Any
+
+from certimdp.report import numbers, wording
+from certimdp.report.numbers import at_least, confidence, counted
+
+if TYPE_CHECKING:
+    from certimdp.results.result import Result
+
+
+def headline(result: "Result") -> str:
+    """Whether the policy is proved better than the baseline. Empty if there is none."""
+    if result.improvement is None:
+        return ""
+    low, high = result.improvement
+    if not result.changes:
+        given = result.task.policy is not None
+        return "The same as the baseline" if given else "Keep the baseline: no change is proved yet"
+    if low > 0:
+        return f"Better than the baseline by at least {at_least(low)}"
+    if high < 0:
+        return f"Worse than the baseline by at least {at_least(-high)}"
+    return "No worse than the baseline" if low == 0 else "Not proved better than the baseline"
+
+
+def sentence(result: "Result") -> str:
+    """The interval on the improvement."""
+    if result.improvement is None or not result.changes:
+        return ""
+    own, (low, high) = wording.words(result), result.improvement
+    if not (isfinite(low) or isfinite(high)):
+        return "The samples set no limit yet on how far the two differ."
+    change = "lowers" if result.criterion.minimize else "raises"
+    where = "in every state" if result.task.start is None else wording.origin(result)
+    return (
+        f"With probability at least {confidence(result.delta)}, a change from the baseline to this "
+        f"policy {change} {own.measure} by {numbers.interval(low, high)}, {where}. It acts "
+        f"differently in {counted(len(result.changes), 'state')}."
+    )
+
+
+def changes(result: "Result") -> Iterator[tuple[Any, Any, Any]]:
+    """Each state that changes, the baseline's action there, and the policy's."""
+    baseline, policy = result.baseline, result.policy
+    for state in result.changes:
+        assert baseline is not None
+        number = policy.space.state(state)
+        yield state, wording.action(baseline, number), wording.action(policy, number)
