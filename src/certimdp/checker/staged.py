@@ -64,7 +64,7 @@ class StagedResponse(Response):
         self.deviation = np.sqrt(sums(states, squares, size))
         self.shift = drawn * (means - form.frequencies.mean(gamma * self.values, 1)[pairs])
         change = (self.fresh - old).tocoo()
-        shares = old[change.row, change.col] + 1e-100
+        shares = old.toarray()[change.row, change.col] + 1e-100
         self.chi = drawn * np.sqrt(sums(change.row, change.data**2 / shares, size))
         self.ratio = np.ones(size)
         np.maximum.at(self.ratio, change.row, 1 + change.data / shares)

@@ -27,6 +27,7 @@ from certimdp.model.problem import Problem
 from certimdp.model.space import Space
 from certimdp.model.strategy import Strategy
 from certimdp.samples.samples import Samples
+from certimdp.samples.stage import Stage
 
 Memory = Mapping[str, NDArray[Any]]
 
@@ -248,6 +249,7 @@ class Advice:
         stall: If more samples would not help, the reason and what to change. Beside a request, it
             is a suspicion that the request looks into.
         details: Whatever else the method reports, for `Result.details`.
+        stage: A commitment that begins with this request.
     """
 
     certificate: Certificate
@@ -256,6 +258,7 @@ class Advice:
     memory: Memory = field(default_factory=dict)
     stall: str | None = None
     details: Details | None = None
+    stage: Stage | None = None
 
 
 class Method(ABC):

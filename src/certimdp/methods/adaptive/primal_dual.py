@@ -19,10 +19,15 @@ BARRIER = 0.02  # The share of the cost that the log barrier may add.
 ELASTICITY = 0.6  # Calls grow as this power of their price.
 
 
-def improve(projected: Projected, plan: Allocation | None, loss: float, steps: int) -> Allocation:
-    """A plan nearer the cheapest that proves `loss`, in standard units."""
+def improve(
+    projected: Projected, plan: Allocation | None, loss: float, steps: int, sunk: Floats | float = 0
+) -> Allocation:
+    """A plan nearer the cheapest that proves `loss`, in standard units.
+
+    The bound gets nothing from the `sunk` calls, so it is asked about the others.
+    """
     evidence, pairs = projected.proof.evidence, projected.proof.policy.pairs
-    form, spent = evidence.form, np.maximum(evidence.form.calls, 1.0)
+    form, spent = evidence.form, np.maximum(evidence.form.calls - sunk, 1.0)
     plan = plan or _first(form)
     # What a unit of d = rise + fall in each state takes from the loss allowed per step.
     weights = weights_of(evidence.start)
@@ -30,7 +35,8 @@ def improve(projected: Projected, plan: Allocation | None, loss: float, steps: i
     start *= 1 - form.gamma
     moves = discounted_moves(form)
 
-    calls, rise, prices, starts = np.maximum(plan.calls, spent), plan.rise, plan.prices, plan.starts
+    calls = np.maximum(plan.calls - sunk, spent)
+    rise, prices, starts = plan.rise, plan.prices, plan.starts
     pace, moved = 1.0, np.zeros(len(calls))
     for _ in range(steps):
         needs = projected.needs(calls, rise)
@@ -68,7 +74,8 @@ def improve(projected: Projected, plan: Allocation | None, loss: float, steps: i
         calls, moved = calls * np.exp(pace * move), move
         if distance + lack < 0.05 * total:
             break
-    return Allocation(calls, rise, prices, starts, float(max(calls.sum(), total + lack)))
+    cost = max(calls.sum(), total + lack) + np.sum(sunk)
+    return Allocation(calls + sunk, rise, prices, starts, float(cost))
 
 
 def _scaled(prices: Floats, change: Floats, pace: float) -> Floats:

@@ -1,0 +1,131 @@
+"""When to commit to a policy, and how to draw the fresh samples that prove it.
+
+The stage that is under way and a new one are two more ways to the aim, and each round takes the
+cheapest. Until a new stage begins, the calls at its policy's pairs are its pilot.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+
+from certimdp.certificate.proof import Evidence
+from certimdp.certificate.staged.fresh import risk_of
+from certimdp.certificate.staged.proof import StagedEvidence
+from certimdp.certificate.stationary import StationaryProof
+from certimdp.methods.adaptive import primal_dual
+from certimdp.methods.adaptive.allocation import Allocation, Planner, Plans
+from certimdp.methods.adaptive.projected.staged import PILOT, ProjectedStage
+from certimdp.model.arrays import Floats
+from certimdp.model.outcomes import Outcomes
+from certimdp.samples.samples import Samples
+from certimdp.samples.stage import Stage
+
+NEXT, PRESENT = "next stage", "stage"  # The names of the two plans.
+BLOCKS = 64  # The most that a stage plans.
+EVEN = 0.05  # Added evenly, since the proportions cannot be mended later.
+RIVALS = 0.3  # The share of the other pairs' planned calls that is spent before a stage begins.
+FIRST, AGAIN = 1.1, 1.4  # What a stage tends to cost, over its plan. Ties make later ones worse.
+LOYALTY = 1.3  # Plans are noisy, so another must seem so much cheaper than the stage under way.
+EXACT = 1e15  # Whole blocks need calls that float64 counts exactly.
+
+
+@dataclass(frozen=True, eq=False)
+class Stages:
+    """`left` is what remains of the budget."""
+
+    evidence: StagedEvidence
+    left: float
+
+    @classmethod
+    def of(cls, evidence: Evidence, samples: Samples, budget: int | None) -> Self | None:
+        """None if the proof has no stages, or if calls cannot be had at will at a fixed list."""
+        at_will = samples.space.unlisted is None and not samples.problem.travels
+        left = np.inf if budget is None else max(budget - samples.calls, 1)
+        return cls(evidence, left) if at_will and isinstance(evidence, StagedEvidence) else None
+
+    @cached_property
+    def planners(self) -> dict[str, Planner]:
+        evidence, planners = self.evidence, dict[str, Planner]()
+        calls, favourite = evidence.form.calls.astype(float), evidence.favourite
+        if calls.sum() > EXACT / 100:
+            return planners
+        if isinstance(favourite, StationaryProof) and (plain := favourite.deviations):
+            sunk, pairs = np.zeros(len(calls)), favourite.policy.pairs
+            sunk[pairs] = calls[pairs]
+            risk = risk_of(self._number, evidence.delta)
+            if sunk.any():
+                way = ProjectedStage(favourite, plain, plain.sensitivity, risk, sunk)
+                planners[NEXT] = partial(self._begin, way)
+        if (own := evidence.committed) and own.deviations and not _lopsided(stage := own.stage):
+            sunk, planned = np.zeros(len(calls)), stage.block.astype(float) * stage.planned
+            sunk[stage.pairs] = (calls[stage.pairs] - stage.calls_in(stage.drawn)).clip(0)
+            risk = risk_of(stage.number, evidence.delta)
+            way = ProjectedStage(own, own.deviations, own.pilot, risk, sunk, planned, own.fresh)
+            planners[PRESENT] = partial(primal_dual.improve, way, sunk=sunk)
+        return planners
+
+    def preferred(self, cheapest: Allocation, plans: Plans) -> Allocation:
+        """The plan to follow."""
+        own = plans.get(PRESENT) if PRESENT in self.planners else None
+        return own if own and own.cost < LOYALTY * cheapest.cost else cheapest
+
+    def following(
+        self, plan: Allocation, plans: Plans, extra: Floats
+    ) -> tuple[Floats, Plans, Stage | None]:
+        """The `extra` calls of a round as `plan` needs them, the plans, and any new stage."""
+        if plan is plans.get(PRESENT) and self.evidence.stage:
+            return _in_blocks(self.evidence.stage, extra, self.left), plans, None
+        if plan is not plans.get(NEXT):
+            return extra, plans, None
+        form = self.evidence.form
+        pairs = form.with_end(self.evidence.favourite.certificate.pairs)
+        made, extra = form.calls[pairs].sum(), extra.copy()
+        lacking = PILOT * plan.calls[pairs].sum() - made
+        early = form.calls.sum() - made < RIVALS * np.delete(plan.calls, pairs).sum()
+        if lacking > 0.2 * made or (early and np.delete(extra, pairs).sum() >= 1):
+            extra[pairs] *= np.clip(lacking / (extra[pairs].sum() + 1e-300), 0, 1)
+            return extra, plans, None
+        sampled = ~form.known[pairs]
+        fresh = (plan.calls - form.calls)[pairs][sampled].clip(1)
+        planned, block = int(np.clip(fresh.mean() / 8, 2, BLOCKS)), np.zeros(len(pairs), np.int64)
+        block[sampled] = np.ceil((fresh + EVEN * fresh.mean()) / planned)
+        pilot = Outcomes(form.seen.indptr, form.seen.successors, form.seen.centre)
+        stage = Stage(self._number, pairs, pilot, block, planned)
+        plans = {**plans, PRESENT: plan, NEXT: replace(plan, cost=3 * plan.cost)}
+        return _in_blocks(stage, extra, self.left), plans, stage
+
+    def _begin(
+        self, way: ProjectedStage, last: Allocation | None, loss: float, steps: int
+    ) -> Allocation:
+        """The plan of a new stage. Its cost includes what the pilot still needs."""
+        plan = primal_dual.improve(way, last, loss, steps, way.sunk)
+        lacking = max(PILOT * plan.calls[way.proof.policy.pairs].sum() - way.sunk.sum(), 0)
+        return replace(plan, cost=(plan.cost + lacking) * (AGAIN if self.evidence.stage else FIRST))
+
+    @property
+    def _number(self) -> int:
+        return self.evidence.stage.number + 1 if self.evidence.stage else 1
+
+
+def _begun(stage: Stage) -> float:
+    """The blocks in which some call was made."""
+    return float(np.ceil(stage.calls_in(stage.drawn) / stage.block.clip(1)).max())
+
+
+def _lopsided(stage: Stage) -> bool:
+    """Whether calls out of proportion have made whole blocks dear."""
+    return _begun(stage) > max(stage.planned, 2 * stage.drawn.counts.sum() / stage.block.sum())
+
+
+def _in_blocks(stage: Stage, extra: Floats, left: float) -> Floats:
+    """About the `extra` calls, such that the stage ends on a whole block. `left` is the budget."""
+    drawn, size = stage.calls_in(stage.drawn), stage.block.sum()
+    extra = extra * min(left / extra.sum(), 1)
+    blocks = np.ceil((drawn.sum() + extra[stage.pairs].sum()) / size - 0.1)
+    blocks = max(min(blocks, (drawn.sum() + min(left, EXACT)) // size), _begun(stage), 1)
+    own, extra[stage.pairs] = blocks * stage.block - drawn, 0
+    extra *= np.clip((left - own.sum() - 1) / (extra.sum() + 1e-300), 0, 1)
+    extra[stage.pairs] = own
+    return extra
