@@ -6,7 +6,6 @@ import pytest
 from simulators import CRITERION, Rounds, assert_identical, ring, run, true_loss, walk
 
 import certimdp as cm
-from certimdp.learning.progress import describe
 from certimdp.model.arrays import exact_sum
 from certimdp.results.run import trim
 
@@ -171,8 +170,3 @@ def test_progress_goes_to_standard_error(capsys, monkeypatch, terminal):
     out, err = capsys.readouterr()
     assert not out
     assert "calls, bound" in err
-
-
-def test_progress_forecasts_the_time_left():
-    line = describe(1000, 3.0, 0.01, 8.64e8 + 1000, rate=1000)
-    assert line == "1,000 calls, bound 3 (aim 0.01); left: about 8.6e+08 calls, 10 days"

@@ -83,7 +83,8 @@ def test_json_has_the_attribute_names_and_takes_tuples_and_infinities():
     assert record["policy"] == {"(0, 1)": ["up", 1], "(1, 0)": ["up", 1]}
     assert record["value_bounds"]["(1, 0)"] == list(result.value_bounds[1, 0])
     assert record["history"] == [
-        {"calls": 0, "loss_bound": "Infinity", "forecast": None, "width": None}
+        {"calls": 0, "loss_bound": "Infinity"}
+        | dict.fromkeys(("forecast", "width", "forecast_range"))
     ]
     assert record["criterion"] == {"name": "Discounted", "gamma": 0.8, "minimize": False}
 

@@ -86,13 +86,15 @@ def ask(
         if learner.done:
             (result := learner.result()).save(folder)
             note(f"Nothing is left to ask. {result.message} The result is in {folder}.")
+        elif learner.forecast and not as_json:
+            note(f"Forecast: {learner.forecast}.")
 
 
 def _show_requests(learner: "Learner", as_json: bool) -> None:
     from certimdp.formats.tables.writing import pair_columns, write_table
 
     if as_json:
-        show_json({"requests": learner.ask(), "done": learner.done})
+        show_json({"requests": learner.ask(), "done": learner.done, "forecast": learner.forecast})
         return
     ids, pairs, calls, seeds = learner.ask_arrays()
     where = pair_columns(learner.problem.space, pairs)

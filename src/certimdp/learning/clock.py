@@ -23,13 +23,23 @@ class Clock:
             raise CertimdpError(f"time_limit must be seconds or a timedelta, not {limit!r}.")
         seconds = limit.total_seconds() if isinstance(limit, timedelta) else limit
         self.limit = inf if seconds is None else require_between("time_limit", seconds, 0)
-        self._end = monotonic() + self.limit
+        self._start = monotonic()
+        self._end = self._start + self.limit
         self._proofs = deque([0.0], maxlen=2)
 
     @property
     def left(self) -> float:
         """The seconds left for calls."""
-        return self._end - monotonic() - min(self._proofs)  # The longer may have compiled.
+        return self._end - monotonic() - self.proof
+
+    @property
+    def proof(self) -> float:
+        """The seconds that a proof takes. Of the last two, the longer may have compiled."""
+        return min(self._proofs)
+
+    @property
+    def spent(self) -> float:
+        return monotonic() - self._start
 
     @property
     def over(self) -> bool:

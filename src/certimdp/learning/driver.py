@@ -6,13 +6,14 @@ from math import inf
 from time import monotonic, time
 from typing import Any
 
-from certimdp.learning.endings import too_slow
+from certimdp.learning.endings import out_of_reach, too_slow
 from certimdp.learning.learner import Learner
 from certimdp.learning.progress import Progress
 from certimdp.learning.resuming import changed
 from certimdp.model.arrays import exact_sum
 from certimdp.model.errors import CertimdpError
 from certimdp.results.pace import Pace
+from certimdp.results.result import Status
 from certimdp.results.run import Run
 from certimdp.samples.batches import Batches, Owed
 from certimdp.samples.tally import Tally
@@ -31,6 +32,7 @@ from certimdp.simulation.failures import SimulatorError
 from certimdp.simulation.sources.source import StepSource
 
 FASTEST_CALL = 1e-9
+FAIR_TRY = 15  # Seconds before a forecast may end a run.
 CHECK_GROWTH = 16
 REDRAWN = (
     "The simulator failed once or more, and the failed calls were made again on the same random "
@@ -54,14 +56,18 @@ class Driver:
         self.pace: float | None = None  # Seconds per call on one worker, lately.
         self.deliveries = self.handed_out = 0
 
-    def drive(self) -> None:
-        """Sample until the learner is done."""
+    def drive(self) -> Status | None:
+        """Sample until the learner is done. Returns the reason if it stops before."""
         learner = self.learner
         self._require_time(FASTEST_CALL)
         if learner.unrecognised:
             learner.tell_check(self._recognise(learner.run))
-        while not learner.done and not self.clock.over:
+        while not learner.done:
             run = learner.run
+            if self.clock.over:
+                return Status.TIME_LIMIT
+            if run.request is None and self.clock.spent > FAIR_TRY and out_of_reach(run):
+                return Status.STALLED
             if run.request is None and run.samples.owed is None:
                 learner.ask_round(self._check(run))
             elif run.signature is None:
@@ -70,6 +76,7 @@ class Driver:
                 self._repay(run)
             else:
                 self._sample(run)
+        return None
 
     def _check(self, run: Run) -> Check | None:
         """Check the simulator at the start of a run, and whenever the run has grown a lot."""
@@ -86,7 +93,7 @@ class Driver:
         """The trial calls also give the first idea of the pace."""
         check = self.checks.first(run.samples, allowance, pairs, self.clock.left)
         if seconds := self.checks.signature.seconds:
-            self.learner.tell_pace(Pace(self.engine.width(), seconds))
+            self.learner.tell_pace(Pace().sampled(self.engine.width(), seconds))
         return check
 
     def _recognise(self, run: Run) -> Check | None:
@@ -120,8 +127,7 @@ class Driver:
             learner.tell_assumption(REDRAWN)
         key = run.task.seed, run.samples.calls - run.samples.checks
         batches = self.engine.source.cut(run.request, run.samples.counts)
-        calls = run.samples.calls + sum(exact_sum(cells.counts) for cells in run.loose)
-        self.progress.show(run, calls)
+        self.progress.show(run)
         deliveries: Any = self.engine.map(run_job, self._jobs(key, batches))
         failure, mark = None, monotonic()
         late: list[Tally] = []
@@ -137,8 +143,9 @@ class Driver:
                         learner.tell_batches(delivery.cells, delivery.batches)
                     if (failure := delivery.error) is not None:
                         break
-                    calls += self._time(delivery, -mark + (mark := monotonic()))
-                    self.progress.show(learner.run, calls)
+                    waited, mark = monotonic() - mark, monotonic()
+                    self._time(delivery, waited)
+                    self.progress.show(learner.run)
                     learner.save(if_due=True)
         except SimulatorError:  # A worker died, in any of the batches that it had.
             self._owe(key, batches, self.handed_out)
@@ -187,17 +194,17 @@ class Driver:
             raise delivery.error
         self.learner.tell_batches(delivery.cells, delivery.batches)
 
-    def _time(self, delivery: Delivery, waited: float) -> int:
-        """Note how fast the simulator is, and return the calls delivered."""
+    def _time(self, delivery: Delivery, waited: float) -> None:
+        """Note how fast the simulator is. A worker's first job may have loaded or compiled."""
         if not (calls := exact_sum(delivery.cells.counts)):
-            return 0
-        self.learner.tell_pace(self.learner.run.pace.after(calls, waited * self.costly))
+            return
+        if self.deliveries >= self.width or not self.costly:
+            self.learner.tell_pace(self.learner.run.pace.sampled(calls, waited * self.costly))
         pace = delivery.seconds / calls
         self.pace = pace if self.pace is None else (self.pace + pace) / 2
         self.deliveries += 1
         if self.deliveries > self.width + 1 and delivery.seconds > SHORTEST_JOB:  # Warm by now.
             self._require_time(min(pace, self.pace))
-        return calls
 
     def _require_time(self, pace: float) -> None:
         """Stop a method whose fixed need would take days. A limit is leave to spend it."""

@@ -3,14 +3,18 @@
 from certimdp.methods.method import Advice, Method, Task
 from certimdp.model.errors import CertimdpError
 from certimdp.model.problem import Problem
+from certimdp.results.forecast import Forecast, duration
 from certimdp.results.result import Status
+from certimdp.results.run import Run
 from certimdp.samples.tally import MAX_COUNT
 
 DAY = 86_400
 KEEPS = "a run on the same folder, or with samples=result.samples, keeps these samples."
 
 
-def ending(task: Task, advice: Advice, calls: int, cut_short: Status | None) -> tuple[Status, str]:
+def ending(
+    task: Task, advice: Advice, calls: int, cut_short: Status | None, forecast: Forecast | None
+) -> tuple[Status, str]:
     """The status and the message of a run. `cut_short` is set if it was not left to end."""
     aim, wants_more = task.aim(advice.certificate), advice.request is not None
     if cut_short is Status.RUNNING:
@@ -18,7 +22,9 @@ def ending(task: Task, advice: Advice, calls: int, cut_short: Status | None) -> 
     if task.certifies(advice.certificate):
         return Status.CERTIFIED, f"The bound reached {aim.name} = {aim.target:g}."
     need, asked = "", f"{aim.name.capitalize()} = {aim.target or 0:g}"
-    if aim.target is not None and advice.forecast and calls < advice.forecast < float("inf"):
+    if forecast:
+        need = f" {asked} may take {forecast.calls_in_words} calls in all."
+    elif aim.target is not None and advice.forecast and calls < advice.forecast < float("inf"):
         need = f" {asked} may take about {advice.forecast:.2g} calls in all."
     if advice.stall:
         need = f" {advice.stall}"
@@ -26,6 +32,13 @@ def ending(task: Task, advice: Advice, calls: int, cut_short: Status | None) -> 
         return Status.INTERRUPTED, (
             f"Interrupted after {calls:,} calls.{need} To go on, run again on the same folder, or "
             "pass samples=result.samples."
+        )
+    if cut_short is Status.STALLED and forecast and forecast.seconds:
+        tie = "" if aim.on_values else " Actions that are tied, or nearly, make a small one dear."
+        return Status.STALLED, (
+            f"Stopped early, after {calls:,} calls. {asked} looks out of reach: it may take "
+            f"{forecast.calls_in_words} calls, or over {duration(forecast.seconds[0])}.{tie} "
+            f"Raise {aim.name}, or set a budget to go on regardless; {KEEPS}"
         )
     if advice.stall and not wants_more:
         return Status.STALLED, advice.stall
@@ -49,6 +62,14 @@ def ending(task: Task, advice: Advice, calls: int, cut_short: Status | None) -> 
     )
 
 
+def out_of_reach(run: Run) -> bool:
+    """Whether the low end has been years away for three rounds, and no budget says go on."""
+    ranges = [each.forecast_range for each in run.history[-3:] if each.forecast_range]
+    if run.task.budget is not None or len(ranges) < 3:
+        return False
+    return (min(ranges)[0] - run.samples.calls) * run.pace.least_per_call > 2 * 365 * DAY
+
+
 def require_affordable(method: Method, task: Task, problem: Problem) -> None:
     """Refuse at once a method that is unfit, or is sure to ask for more than can be had."""
     if problem.rule is not None and not method.TAKES_SHOCKS:
@@ -69,12 +90,11 @@ def too_slow(method: Method, need: float, seconds: float) -> str | None:
     """The refusal of a method whose `need` takes `seconds` more, if that is over a day."""
     if seconds <= DAY:
         return None
-    days = seconds / DAY
-    time = f"{days:.2g} days" if days < 100 else f"{days / 365:.2g} years"
+
     return refusal(
         method,
         need,
-        f"which would take at least {time} on this simulator",
+        f"which would take at least {duration(seconds)} on this simulator",
         "sample a known model with mdp.simulator(), at no cost per call; add workers; set a budget "
         "of that many calls to run anyway",
     )

@@ -106,7 +106,8 @@ def _run(
     try:
         with ExitStack() as stack:
             engine = stack.enter_context(closing(engine_for(simulator.source, workers, executor)))
-            Driver(learner, engine, stack.enter_context(closing(Progress(progress)))).drive()
+            shown = stack.enter_context(closing(Progress(progress, learner.clock)))
+            ending = Driver(learner, engine, shown).drive()
     except TooSlow as refusal:
         if learner.run.rounds <= 1:
             raise
@@ -117,7 +118,7 @@ def _run(
         if not is_interrupt(error) or learner.unrecognised:
             raise
         return learner.result(Status.INTERRUPTED)
-    return learner.result(Status.TIME_LIMIT)  # Nothing else leaves a request open.
+    return learner.result(ending)
 
 
 def _rescue(learner: Learner, error: BaseException) -> None:

@@ -23,6 +23,7 @@ from certimdp.model.criteria import Criterion
 from certimdp.model.durations import checked_durations
 from certimdp.model.errors import CertimdpError, as_whole
 from certimdp.model.problem import Problem
+from certimdp.results.forecast import Forecast
 from certimdp.results.pace import Pace
 from certimdp.results.result import Result, Status
 from certimdp.results.run import Run
@@ -152,6 +153,11 @@ class Learner:
             return False
         return self._advice(run).request is None or not run.calls_left or self.clock.over
 
+    @property
+    def forecast(self) -> Forecast | None:
+        """The calls and the time that the aim may take, as of the last `ask`."""
+        return self._run.forecast
+
     def _advice(self, run: Run) -> Advice:
         """The method's answer to the samples. It is asked once for each state of the samples."""
         if self._advised is None or self._advised[0] is not run.samples.tally:
@@ -161,6 +167,8 @@ class Learner:
                 advice = self.method.advise(task, run.samples, run.memory)
             if advice.request is not None and not advice.request.any():
                 advice = replace(advice, request=None)
+            if trend := run.trend_to(advice):
+                advice = replace(advice, forecast_range=self.method.forecast_range(trend))
             self._advised = run.samples.tally, advice
         return self._advised[1]
 
@@ -250,6 +258,7 @@ class Learner:
         run = self._run
         advice = self._advice(run)
         most = self.clock.calls_left(run) if self.method.FOLLOWS_CLOCK else np.inf
+        run = replace(run, pace=replace(run.pace, proof=self.clock.proof))
         self._run = run.opened(advice, check, most)
 
     def tell_check(self, check: Check | None) -> None:
@@ -287,12 +296,14 @@ class Learner:
         advice = self._advice(run)
         if self.done:
             cut_short = None if advice.request is None or not self.clock.over else Status.TIME_LIMIT
+        run = replace(run, history=run.history_to(advice))
         return Result(
             run.task,
             run.samples,
             advice.certificate,
-            *ending(run.task, advice, run.samples.calls, cut_short),
-            history=run.history_to(advice),
+            *ending(run.task, advice, run.samples.calls, cut_short, run.forecast),
+            history=run.history,
+            forecast=run.forecast,
             method=repr(self.method),
             details=advice.details,
         )

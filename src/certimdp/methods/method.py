@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from certimdp.certificate.certificate import Certificate, at_start, between
 from certimdp.certificate.start import Resets, Start
+from certimdp.methods.trend import Trend
 from certimdp.model.arrays import Ints
 from certimdp.model.criteria import (
     Average,
@@ -250,6 +251,7 @@ class Advice:
             is a suspicion that the request looks into.
         details: Whatever else the method reports, for `Result.details`.
         stage: A commitment that begins with this request.
+        forecast_range: The loop fills this in, from `Method.forecast_range`.
     """
 
     certificate: Certificate
@@ -259,6 +261,7 @@ class Advice:
     stall: str | None = None
     details: Details | None = None
     stage: Stage | None = None
+    forecast_range: tuple[float, float] | None = None
 
 
 class Method(ABC):
@@ -275,6 +278,10 @@ class Method(ABC):
     def need(self, task: Task, problem: Problem) -> int:
         """The calls that the method is sure to ask for. It refuses here a task it cannot do."""
         return 0
+
+    def forecast_range(self, trend: Trend) -> tuple[float, float] | None:
+        """(low, high) on the calls in all that the aim will take, if the method can tell."""
+        return None
 
     def outlasts_budget(self) -> bool:
         """Whether its memory still holds when a run is resumed under another budget."""

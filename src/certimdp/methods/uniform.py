@@ -8,6 +8,7 @@ from certimdp.certificate.prove import evidence_of
 from certimdp.methods.answer import answer
 from certimdp.methods.method import Advice, Memory, Method, Task
 from certimdp.methods.stalls import stall_of
+from certimdp.methods.trend import Trend
 from certimdp.samples.samples import Samples
 
 
@@ -16,6 +17,9 @@ class Uniform(Method):
     """Sample every pair equally often until the bound reaches epsilon."""
 
     TAKES_SHOCKS = FOLLOWS_CLOCK = True
+
+    def forecast_range(self, trend: Trend) -> tuple[float, float]:
+        return trend.around_scaling()
 
     def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:
         evidence = evidence_of(samples, task.criterion, task.delta, task.start)

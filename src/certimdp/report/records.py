@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _ATTRIBUTES = (
     "status", "certified", "loss_bound", "epsilon", "precision", "delta", "criterion", "start",
     "calls", "message", "method", "estimated_loss", "assumptions", "policy", "value_bounds",
-    "best_bounds", "start_bounds", "values", "history", "details",
+    "best_bounds", "start_bounds", "values", "history", "forecast", "details",
 )  # fmt: skip
 
 

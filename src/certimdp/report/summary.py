@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 WIDTH = 88
 PAIRS_SHOWN = 10
 UNSEEN_SHOWN = 100
+WORTH_SAYING = 10  # Seconds.
 
 
 def summary(result: "Result") -> str:
@@ -24,7 +25,7 @@ def summary(result: "Result") -> str:
     parts += [_filled(wording.words(result).remark), claim(result)]
     parts += [_filled(wording.method_claim(result))]
     if not result.certified:
-        parts += [_filled(result.message), _filled(wording.estimate(result))]
+        parts += [_filled(result.message), _time_needed(result), _filled(wording.estimate(result))]
         parts += [_unseen(result), _sample_next(result)]
     return "\n\n".join(filter(None, parts))
 
@@ -52,6 +53,13 @@ def _filled(text: str, bullet: str = "") -> str:
         break_long_words=False,
         break_on_hyphens=False,
     )
+
+
+def _time_needed(result: "Result") -> str:
+    """It differs from run to run, so it is left out where it is short."""
+    if not (ahead := result.forecast) or not ahead.seconds or ahead.seconds[1] < WORTH_SAYING:
+        return ""
+    return f"At this run's pace, the aim is {ahead.time_in_words} away."
 
 
 def _unseen(result: "Result") -> str:

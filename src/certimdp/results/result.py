@@ -16,6 +16,7 @@ from certimdp.certificate.start import weights_of
 from certimdp.methods.method import Details, Task
 from certimdp.model.criteria import Criterion
 from certimdp.model.policy import ByState, Policy, RandomisedPolicy, Schedule
+from certimdp.results.forecast import Forecast
 from certimdp.samples.samples import Samples
 
 if TYPE_CHECKING:
@@ -40,12 +41,16 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Round:
-    """The state of a run after one round. With a precision, `width` is that of `best_bounds`."""
+    """The state of a run after one round. With a precision, `width` is that of `best_bounds`.
+
+    `forecast` is the method's guess of the calls in all, and `forecast_range` (low, high) on them.
+    """
 
     calls: int
     loss_bound: float
     forecast: float | None = None
     width: float | None = None
+    forecast_range: tuple[float, float] | None = None
 
     @classmethod
     def of(
@@ -67,6 +72,7 @@ class Result:
     history: tuple[Round, ...] = ()
     method: str | None = None
     details: Details | None = None
+    forecast: Forecast | None = None
 
     @property
     def criterion(self) -> Criterion:

@@ -8,8 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from certimdp.methods.method import Advice, Memory, Method, Task
+from certimdp.methods.trend import Trend
 from certimdp.model.arrays import Ints, exact_sum
 from certimdp.model.errors import CertimdpError
+from certimdp.results.forecast import Forecast
 from certimdp.results.pace import Pace
 from certimdp.results.result import Round
 from certimdp.samples.samples import Samples
@@ -64,9 +66,31 @@ class Run:
     def history_to(self, advice: Advice) -> tuple[Round, ...]:
         """The history, ending with the advice on the present samples."""
         earlier = (each for each in self.history if each.calls < self.samples.calls)
-        return *earlier, Round.of(
-            self.task, self.samples.calls, advice.certificate, advice.forecast
-        )
+        last = Round.of(self.task, self.samples.calls, advice.certificate, advice.forecast)
+        return *earlier, replace(last, forecast_range=advice.forecast_range)
+
+    def trend_to(self, advice: Advice) -> Trend | None:
+        """The forecasts and bounds up to the advice, if that has a forecast of reaching an aim."""
+        aim = self.task.aim(advice.certificate)
+        if not (aim.target and advice.forecast and self.samples.calls):
+            return None
+        rounds = [each for each in self.history_to(advice) if each.forecast and each.calls]
+        rows = [(x.calls, x.forecast, x.width if aim.on_values else x.loss_bound) for x in rounds]
+        calls, forecasts, bounds = np.array(rows, float).T
+        pairs = np.count_nonzero(self.samples.counts)
+        return Trend.of(calls, forecasts, bounds / aim.target, int(pairs), aim.on_values)
+
+    @property
+    def forecast(self) -> Forecast | None:
+        """The forecast of the last round that was opened, less the calls made since."""
+        if not self.history or (calls := self.history[-1].forecast_range) is None:
+            return None
+        return Forecast.of(calls, self.calls_made, self.pace)
+
+    @property
+    def calls_made(self) -> int:
+        """With those of the loose cells."""
+        return self.samples.calls + sum(exact_sum(cells.counts) for cells in self.loose)
 
     def checked(self, check: Check | None) -> Self:
         """With a check of the simulator paid for."""

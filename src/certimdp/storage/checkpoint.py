@@ -26,7 +26,7 @@ CHECKPOINT: Schema = {
         "task method samples memory history request rounds loose batches signature audited origin "
         "id_offset pace",
     ),
-    "Pace": (Pace, "calls seconds since"),
+    "Pace": (Pace, "calls seconds since overhead proof"),
     "Signature": (
         Signature,
         "parts pairs outcomes repeatable uses_globals reseeded unseeded seconds",

@@ -16,6 +16,7 @@ from certimdp.certificate.certificate import Certificate
 from certimdp.methods.method import SavedDetails, Task
 from certimdp.model.errors import CertimdpError
 from certimdp.model.space import Space
+from certimdp.results.forecast import Forecast
 from certimdp.results.result import Result, Status
 from certimdp.samples.samples import Samples
 from certimdp.storage.archives import check_version, read_archive, reading, write_archive
@@ -113,7 +114,7 @@ def _claims(result: Result) -> bytes:
         | {"precision": task.precision, "budget": task.budget, "seed": task.seed, "start": start}
         | ({"policy_given": True} if task.policy else {})
         | ({"improvement": result.improvement} if task.baseline else {})
-        | {"history": result.history, "details": result.details}
+        | {"history": result.history, "forecast": result.forecast, "details": result.details}
     )
     return f"{json.dumps(jsonable(claims), indent=1, allow_nan=False)}\n".encode()
 
@@ -152,6 +153,7 @@ def _open(folder: Path) -> tuple[Result, dict[str, Any]]:
             history,
             claims["method"],
             SavedDetails(**details) if isinstance(details, dict) else details,
+            Forecast(**_numbers(claims["forecast"])) if claims.get("forecast") else None,
         )
     return result, claims
 
@@ -168,8 +170,15 @@ def _require_fit(certificate: Certificate, space: Space) -> None:
 
 
 def _numbers(members: Mapping[str, Any]) -> dict[str, Any]:
-    """With "Infinity" as a number again."""
-    return {key: float(x) if isinstance(x, str) else x for key, x in members.items()}
+    """With "Infinity" as a number again, and a range as a tuple."""
+    return {key: _number(x) for key, x in members.items()}
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, list):
+        low, high = map(float, value)
+        return low, high
+    return float(value) if isinstance(value, str) else value
 
 
 def _record(path: Path, name: str, cls: type) -> Any:

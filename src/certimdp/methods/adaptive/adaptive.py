@@ -14,6 +14,7 @@ from certimdp.methods.adaptive.small_budget import for_a_good_policy
 from certimdp.methods.answer import answer
 from certimdp.methods.method import Advice, Aim, Memory, Method, Task
 from certimdp.methods.stalls import Stall, stall_of
+from certimdp.methods.trend import Trend
 from certimdp.model.arrays import Floats, Ints
 from certimdp.samples.samples import Samples
 
@@ -30,6 +31,9 @@ class Adaptive(Method):
     """
 
     TAKES_SHOCKS = FOLLOWS_CLOCK = True
+
+    def forecast_range(self, trend: Trend) -> tuple[float, float]:
+        return trend.around_plan()
 
     def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:
         evidence = evidence_of(samples, task.criterion, task.delta, task.start)
