@@ -8,7 +8,6 @@ from certimdp._jit import kernel
 from certimdp.model.arrays import Floats, Ints
 
 
-@kernel()
 def ball_maxima(
     indptr: Ints, centre: Floats, values: Floats, top: Floats, radius: Floats
 ) -> tuple[Floats, Floats, Floats, Floats]:
@@ -21,10 +20,17 @@ def ball_maxima(
     the rise that bounds it at every radius, and the maximising distribution on the cells. What
     that falls short of 1 lies on `top`.
     """
-    rows = len(top)
-    means, rises, slopes = np.zeros(rows), np.zeros(rows), np.zeros(rows)
-    best = np.zeros(len(centre))
-    for row in range(rows):
+    found = np.zeros(len(top)), np.zeros(len(top)), np.zeros(len(top)), np.zeros(len(centre))
+    _ball_maxima(indptr, centre, values, top, radius, *found)
+    return found
+
+
+@kernel(_nrt=False)
+def _ball_maxima(
+    indptr: Ints, centre: Floats, values: Floats, top: Floats, radius: Floats,
+    means: Floats, rises: Floats, slopes: Floats, best: Floats,
+) -> None:  # fmt: skip
+    for row in range(len(top)):
         first, last, b = indptr[row], indptr[row + 1], radius[row]
         mean, peak, variance = 0.0, -math.inf, 0.0
         for j in range(first, last):
@@ -75,10 +81,9 @@ def ball_maxima(
         for j in range(first, last):
             if centre[j] > 0:
                 best[j] = scale * centre[j] / (gap + (peak - values[j]))
-    return means, rises, slopes, best
 
 
-@kernel()
+@kernel(_nrt=False)
 def pair_responses(
     indptr: Ints,
     successors: Ints,
@@ -108,7 +113,6 @@ def pair_responses(
             mean[k] = gamma * mean[k] - own[k] - drift[k]
 
 
-@kernel(fastmath={"reassoc", "contract", "nsz"})
 def knapsacks(
     matrix: Floats, base: Floats, slope: Floats, room: Floats, budget: float, prices: Floats
 ) -> tuple[Floats, Floats]:
@@ -122,9 +126,18 @@ def knapsacks(
     """
     rows, columns = matrix.shape
     bounds, parts = np.zeros(rows), np.zeros(columns)
-    worth, size = np.empty(columns), np.empty(columns)
-    base_up, slope_up, room_up = base[0], slope[0], room[0]
-    base_down, slope_down, room_down = base[1], slope[1], room[1]
+    sides = base[0], base[1], slope[0], slope[1], room[0], room[1]
+    _knapsacks(matrix, *sides, budget, prices, bounds, parts, np.empty(columns), np.empty(columns))
+    return bounds, parts
+
+
+@kernel(_nrt=False, fastmath={"reassoc", "contract", "nsz"})
+def _knapsacks(
+    matrix: Floats, base_up: Floats, base_down: Floats, slope_up: Floats, slope_down: Floats,
+    room_up: Floats, room_down: Floats, budget: float, prices: Floats, bounds: Floats,
+    parts: Floats, worth: Floats, size: Floats,
+) -> None:  # fmt: skip
+    rows, columns = matrix.shape
     for row in range(rows):
         line, all_free, all_worth, all_size = matrix[row], 0.0, 0.0, 0.0
         for j in range(columns):
@@ -155,4 +168,3 @@ def knapsacks(
             # A ramp in place of the step keeps the parts smooth for the sampling plan.
             free = max(line[j], 0.0) * base_up[j] + max(-line[j], 0.0) * base_down[j]
             parts[j] += price * (free + min(worth[j] * ramp, 1.0) ** 2 * worth[j] * size[j])
-    return bounds, parts

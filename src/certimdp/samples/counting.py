@@ -3,10 +3,11 @@
 from typing import Any
 
 import numpy as np
+from numba import int64, uint64
 from numpy.typing import NDArray
 
-from certimdp._jit import kernel
-from certimdp.model.arrays import Floats, Ints
+from certimdp._jit import bits_of, inner, kernel
+from certimdp.model.arrays import Bools, Floats, Ints
 
 _ONE, _GOLDEN = np.uint64(1), np.uint64(0x9E3779B97F4A7C15)
 
@@ -33,7 +34,6 @@ def group_by_pair(pairs: Ints, successors: Ints, rewards: Floats) -> tuple[Ints,
     return sizes, sorted_successors, sorted_rewards
 
 
-@kernel()
 def count_runs(
     pairs: Ints,
     sizes: Ints,
@@ -45,157 +45,151 @@ def count_runs(
 ) -> tuple[Any, ...]:
     """The fields of a tally, unsorted, from `sizes[k]` outcomes in a row at each `pairs[k]`.
 
-    Successors lie from 0 to `last`, which bounds the cells that a run can fill. Whatever concerns
-    `durations` is compiled away if that is None.
+    Successors lie from 0 to `last`, which bounds the cells that a run can fill.
     """
-    most, room, left, stray = last + 2 + max_extra, 0, min(len(successors), len(rewards)), False
-    for size in sizes:
-        room, left = room + min(size, most), left - size
-        stray |= (size < 0) | (left < 0)
+    calls, most = len(successors), last + 2 + max_extra
+    alike = len(rewards) == calls and (durations is None or len(durations) == calls)
+    room, longest = _room(sizes, successors, last, most)
+    if not alike or len(pairs) != len(sizes) or room < 0:
+        raise IndexError("A run's size or a successor's number is out of range.")
+    owners, goals, counts = np.zeros((3, room), np.int64)
+    (means, scatter, sums), pooled = np.zeros((3, room)), np.empty(room, bool)
+    times = np.zeros((0 if durations is None else room, 3))
+    slots = np.empty(32 * min(longest, most) + 16 + longest, np.uint32)
+
+    columns = owners, goals, means, counts, scatter, pooled, times
+    cells = _count_runs(
+        pairs, sizes, successors, rewards, durations, most, max_extra, *columns, sums, slots
+    )
+    return tuple([column[:cells].copy() for column in columns])
+
+
+@kernel(_nrt=False)
+def _room(sizes: Ints, successors: Ints, last: int, most: int) -> tuple[int, int]:
+    """The cells that the runs may fill, or -1 if an index is out of range; and the longest run."""
+    room, longest, left, stray = 0, 0, len(successors), False
+    for k in range(len(sizes)):
+        room, longest, left = room + min(sizes[k], most), max(longest, sizes[k]), left - sizes[k]
+        stray |= (sizes[k] < 0) | (left < 0)
     for i in range(len(successors)):
         stray |= (successors[i] < 0) | (successors[i] > last)
-    if durations is not None:
-        stray |= len(durations) != len(successors)
-    if stray or len(pairs) != len(sizes):
-        raise IndexError("A run's size or a successor's number is out of range.")
-    owners, goals = np.empty(room, np.int64), np.empty(room, np.int64)
-    counts, pooled = np.zeros(room, np.int64), np.empty(room, np.bool_)
-    means, scatter = np.zeros(room), np.zeros(room)
-    times = np.zeros((0 if durations is None else room, 3))
-    start = cells = 0
+    return -1 if stray else room, longest
+
+
+@kernel(_nrt=False)
+def _count_runs(
+    pairs: Ints, sizes: Ints, successors: Ints, rewards: Floats, durations: Floats | None,
+    most: int, max_extra: int, owners: Ints, goals: Ints, means: Floats, counts: Ints,
+    scatter: Floats, pooled: Bools, times: Floats, sums: Floats, slots: Ints,
+) -> int:  # fmt: skip
+    """Fill the columns and count the cells. What concerns `durations` is compiled away if None.
+
+    `slots` holds a run's two hash tables of cell numbers from 1 up, by outcome and by successor.
+    """
+    start = cells = int64(0)
     for k in range(len(pairs)):
-        run, free = slice(start, start + sizes[k]), slice(cells, cells + min(sizes[k], most))
-        columns = successors[run], rewards[run], goals[free], means[free], counts[free]
-        taken = None if durations is None else durations[run]
-        found = _count_distinct(*columns, taken, times[free], max_extra)
-        pooled[free] = found < 0
-        if found < 0:
-            found = _pool(*columns, scatter[free], taken, times[free])
-        owners[free] = pairs[k]
-        start, cells = start + sizes[k], cells + found
-    return (
-        owners[:cells].copy(),
-        goals[:cells].copy(),
-        means[:cells] + 0.0,
-        counts[:cells].copy(),
-        scatter[:cells].copy(),
-        pooled[:cells].copy(),
-        times[:cells] + 0.0,
-    )
+        stop, width = start + sizes[k], 3
+        while 1 << width < 8 * min(sizes[k], most):
+            width += 1
+        for slot in range(2 << width):
+            slots[slot] = 0
+        run = (
+            successors, rewards, durations, uint64(start), uint64(stop), goals[cells:],
+            means[cells:], counts[cells:], times[cells:], slots, uint64(width),
+        )  # fmt: skip
+        found = _count_distinct(*run, max_extra)
+        crowded = found < 0
+        if crowded:
+            found = _pool(*run, scatter[cells:], sums)
+        for cell in range(cells, cells + found):
+            owners[cell], pooled[cell] = pairs[k], crowded
+        start, cells = stop, cells + found
+    return cells
 
 
-@kernel()
-def _table(cells: int) -> tuple[Ints, Any]:
-    """A hash table of cell numbers from 1 up, and the shift that turns a hash into a slot."""
-    width = 3
-    while 1 << width < 8 * cells:
-        width += 1
-    return np.zeros(1 << width, np.uint32), np.uint64(64 - width)
+@inner(inline="always")
+def _successor_slot(slots: Ints, first: Any, width: Any, goals: Ints, successor: int) -> Any:
+    """The successor's place in the table that begins at `first`."""
+    slot = (uint64(successor) * _GOLDEN) >> (uint64(64) - width)
+    while slots[first + slot] and goals[slots[first + slot] - _ONE] != successor:
+        slot = (slot + _ONE) & ((_ONE << width) - _ONE)
+    return first + slot
 
 
-@kernel(inline="always")
-def _successor_slot(table: Ints, shift: Any, goals: Ints, successor: int) -> Any:
-    slot = (np.uint64(successor) * _GOLDEN) >> shift
-    while table[slot] and goals[table[slot] - _ONE] != successor:
-        slot = (slot + _ONE) & np.uint64(len(table) - 1)
-    return slot
-
-
-@kernel()
+@inner()
 def _count_distinct(
-    successors: Ints,
-    rewards: Floats,
-    goals: Ints,
-    values: Floats,
-    counts: Ints,
-    durations: Floats | None,
-    times: Floats,
+    successors: Ints, rewards: Floats, durations: Floats | None, start: int, stop: int,
+    goals: Ints, values: Floats, counts: Ints, times: Floats, slots: Ints, width: Any,
     max_extra: int,
-) -> int:
+) -> int:  # fmt: skip
     """Fill in a cell per distinct outcome and return their number, or -1 if there are too many."""
-    (table, shift), (by_successor, _) = _table(len(goals)), _table(len(goals))
-    bits, mask = rewards.view(np.uint64), np.uint64(len(table) - 1)
-    found = extra = 0
-    for i in range(len(successors)):
-        successor, reward = successors[i], rewards[i] + 0.0
-        key = bits[i] << _ONE  # Without the sign, so that -0.0 meets 0.0.
+    size, shift, found, extra = _ONE << width, uint64(64) - width, 0, 0
+    for i in range(start, stop):
+        successor, reward = successors[i], rewards[i] + 0.0  # So that -0.0 meets 0.0.
+        key = bits_of(reward)
         if durations is not None:
-            key ^= (np.float64(durations[i]).view(np.uint64) << _ONE) * _GOLDEN
-        slot = (
-            ((key ^ (key >> np.uint64(32))) * _GOLDEN + np.uint64(successor)) * _GOLDEN
-        ) >> shift
-        while table[slot]:
-            cell = table[slot] - _ONE
+            key ^= bits_of(durations[i] + 0.0) * _GOLDEN
+        slot = (((key ^ (key >> uint64(32))) * _GOLDEN + uint64(successor)) * _GOLDEN) >> shift
+        while slots[slot]:
+            cell = slots[slot] - _ONE
             same = goals[cell] == successor and values[cell] == reward
             if durations is not None:
                 same &= times[cell, 0] == durations[i]
             if same:
                 counts[cell] += 1
                 break
-            slot = (slot + _ONE) & mask
+            slot = (slot + _ONE) & (size - _ONE)
         else:
-            table[slot], goals[found], values[found], counts[found] = (
-                found + 1,
-                successor,
-                reward,
-                1,
-            )
+            goals[found], values[found], counts[found] = successor, reward, 1
             if durations is not None:
-                times[found, 0] = durations[i]
-            found += 1
-            slot = _successor_slot(by_successor, shift, goals, successor)
-            extra += by_successor[slot] > 0
-            by_successor[slot] = found
+                times[found, 0] = durations[i] + 0.0
+            slots[slot] = found = found + 1
+            slot = _successor_slot(slots, size, width, goals, successor)
+            extra += slots[slot] > 0
+            slots[slot] = found
             if extra > max_extra:
                 return -1
     return found
 
 
-@kernel()
+@inner()
 def _pool(
-    successors: Ints,
-    rewards: Floats,
-    goals: Ints,
-    means: Floats,
-    counts: Ints,
-    scatter: Floats,
-    durations: Floats | None,
-    times: Floats,
-) -> int:
+    successors: Ints, rewards: Floats, durations: Floats | None, start: int, stop: int,
+    goals: Ints, means: Floats, counts: Ints, times: Floats, slots: Ints, width: Any,
+    scatter: Floats, sums: Floats,
+) -> int:  # fmt: skip
     """Fill in a cell per successor and return their number.
 
     Sums are taken about each cell's first reward, and then about its mean, so that large rewards
-    lose no variance.
+    lose no variance. Past the first table, `slots` keeps each outcome's cell.
     """
-    table, shift = _table(len(goals))
-    cell_of, sums = np.empty(len(successors), np.uint32), np.zeros(len(goals))
-    found = 0
-    for i in range(len(successors)):
-        slot = _successor_slot(table, shift, goals, successors[i])
-        if not table[slot]:
-            table[slot], goals[found], means[found] = found + 1, successors[i], rewards[i]
-            counts[found] = 0
-            found += 1
-        cell = cell_of[i] = table[slot] - _ONE
+    found, cell_of = 0, (_ONE << width) - uint64(start)
+    for slot in range(_ONE << width):
+        slots[slot] = 0
+    for i in range(start, stop):
+        place = _successor_slot(slots, uint64(0), width, goals, successors[i])
+        if not slots[place]:
+            goals[found], means[found], counts[found], sums[found] = successors[i], rewards[i], 0, 0
+            slots[place] = found = found + 1
+        cell = slots[cell_of + i] = slots[place] - _ONE
         counts[cell] += 1
         sums[cell] += rewards[i] - means[cell]
     for k in range(found):
-        means[k] += sums[k] / counts[k]
-    for i in range(len(successors)):
-        scatter[cell_of[i]] += (rewards[i] - means[cell_of[i]]) ** 2
+        means[k], sums[k] = means[k] + sums[k] / counts[k] + 0.0, 0
+    for i in range(start, stop):
+        scatter[slots[cell_of + i]] += (rewards[i] - means[slots[cell_of + i]]) ** 2
     if durations is not None:
-        sums[:] = 0
-        for i in range(len(successors)):
-            times[cell_of[i], 0] = durations[i]
-        for i in range(len(successors)):
-            sums[cell_of[i]] += durations[i] - times[cell_of[i], 0]
+        for i in range(start, stop):
+            times[slots[cell_of + i], 0] = durations[i]
+        for i in range(start, stop):
+            sums[slots[cell_of + i]] += durations[i] - times[slots[cell_of + i], 0]
         for k in range(found):
-            times[k, 0] += sums[k] / counts[k]
-        for i in range(len(successors)):
-            cell = cell_of[i]
-            late = durations[i] - times[cell, 0]
-            times[cell, 1] += late * late
-            times[cell, 2] += late * (rewards[i] - means[cell])
+            times[k, 0] += sums[k] / counts[k] + 0.0
+        for i in range(start, stop):
+            own = slots[cell_of + i]
+            late = durations[i] - times[own, 0]
+            times[own, 1] += late * late
+            times[own, 2] += late * (rewards[i] - means[own])
     return found
 
 

@@ -56,9 +56,10 @@ def solve_horizon(
     choices = np.empty((steps, size), np.min_scalar_type(int(np.diff(rows.offsets).max())))
     h, best, pairs = terminal.copy(), np.empty(size), np.empty(size, np.uint32)
     wake, rises, error = np.zeros(rows.n_pairs), np.empty(steps), 0.0
+    listing = rows.listing
     for step in reversed(range(steps)):
         rows, rewards = stage(step)
-        arguments = *rows.arrays, rows.runs, rewards, gamma, h, wake, np.inf, pairs, best
+        arguments = *rows.arrays, rows.runs, rewards, gamma, h, wake, np.inf, pairs, best, listing
         low, high = extremes(backup, size, rows.n_entries, *arguments)
         error = gamma * error + rows.precision * (float(np.abs(h).max()) + max(-low, high))
         rises[step] = best[0] * gamma**step

@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import int64, types, uint64
+from numba import int64, types, uint32, uint64
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from certimdp._jit import kernel
+from certimdp._jit import inner, kernel
 from certimdp.model.arrays import Floats, Ints
 
 BLOCK = 128  # States whose pairs are listed together, so that their rows can be fetched early.
@@ -32,7 +32,7 @@ def _prefetch(context: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), generate
 
 
-@kernel(_nrt=False, forceinline=True)
+@inner(forceinline=True)
 def _fetch(successors: Ints, probabilities: Floats, entry: int) -> None:
     _prefetch(successors, uint64(entry))
     _prefetch(successors, uint64(entry + 9))
@@ -40,7 +40,7 @@ def _fetch(successors: Ints, probabilities: Floats, entry: int) -> None:
     _prefetch(probabilities, uint64(entry + 8))
 
 
-@kernel(_nrt=False, fastmath={"reassoc", "contract"})
+@inner(fastmath={"reassoc", "contract"})
 def _dot(probabilities: Floats, h: Floats) -> float:
     total = 0.0
     for k in range(len(h)):
@@ -48,7 +48,7 @@ def _dot(probabilities: Floats, h: Floats) -> float:
     return total
 
 
-@kernel(_nrt=False, forceinline=True, fastmath={"contract"})
+@inner(forceinline=True, fastmath={"contract"})
 def _expect(
     indptr: Ints, successors: Ints, probabilities: Floats, runs: bool, row: int, h: Floats
 ) -> float:
@@ -116,25 +116,25 @@ def centre(h: Floats, before: Floats) -> tuple[float, float]:
     return max(high - middle, middle - low), most - least
 
 
-@kernel()
+@kernel(_nrt=False)
 def backup(
     first: int, last: int, offsets: Ints, indptr: Ints, successors: Ints, probabilities: Floats,
     runs: bool, rewards: Floats, gamma: float, h: Floats, wake: Floats, drift: float,
-    pairs: Ints, best: Floats,
+    pairs: Ints, best: Floats, listing: Ints,
 ) -> tuple[float, float]:  # fmt: skip
     """Set the `best` score `reward + gamma P h` of each state, and the first `pairs` to attain it.
 
     `drift` is the sum of the spans of all changes of `h` so far, and a pair that trails the best
     cannot catch up before that has grown by its gap. So it sleeps until `drift` reaches `wake`.
-    Returns the least and the greatest residual `best - h`.
+    Returns the least and the greatest residual `best - h`. `listing` is room for a number for
+    each pair and state, in which each thread has its own stretch.
     """
     low, high = np.inf, -np.inf
     rows = indptr, successors, probabilities, runs
-    awake = np.empty(0, np.uint32)
+    awake = listing[offsets[first] + first :]
     for start in range(first, last, BLOCK):
         stop = min(start + BLOCK, last)
-        if len(awake) <= offsets[stop] - offsets[start]:
-            awake = np.empty(int64(offsets[stop] - offsets[start]) + 1, np.uint32)
+
         count = uint64(0)
         for pair in range(uint64(offsets[start]), uint64(offsets[stop])):
             awake[count] = pair
@@ -146,7 +146,7 @@ def backup(
             while awake[i] < offsets[s + uint64(1)]:
                 _fetch(successors, probabilities, indptr[awake[min(i + uint64(AHEAD), count)]])
                 own = awake[i]
-                score = rewards[own] + gamma * _expect(*rows, own, h)
+                score = rewards[own] + gamma * _expect(*rows, uint64(own), h)
                 wake[own] = score
                 chosen = own if score > top else chosen
                 top = max(top, score)
@@ -213,36 +213,34 @@ def sweep(
     """Set `out = rewards + gamma P h` on a chain. Returns the least and greatest of `out - h`."""
     low, high = np.inf, -np.inf
     for s in range(uint64(first), uint64(last)):
-        _fetch(successors, probabilities, indptr[s] + 128)
+        _fetch(successors, probabilities, uint32(indptr[s] + 128))
         out[s] = rewards[s] + gamma * _expect(indptr, successors, probabilities, runs, s, h)
         low, high = min(low, out[s] - h[s]), max(high, out[s] - h[s])
     return low, high
 
 
-@kernel()
+@kernel(_nrt=False)
 def sprint(
     offsets: Ints, indptr: Ints, successors: Ints, probabilities: Floats, runs: bool,
     rewards: Floats, gamma: float, tolerance: float, precision: float, h: Floats, pairs: Ints,
+    numbers: Floats, indices: Ints,
 ) -> tuple[float, float, float]:  # fmt: skip
     """Alternate backups and sweeps for as long as that converges fast, with no call to Python.
 
     Returns the least and the greatest residual of `h`, and a bound on their rounding error.
+    `numbers` and `indices` are room to work in: four rows each, of as many as entries and states.
     """
     size, span = len(h), np.inf
-    best, earned, wake = np.zeros(size), np.zeros(size), np.zeros(len(rewards))
-    own_indptr = np.empty(size + 1, np.uint32)
-    own_successors, own_probabilities = (
-        np.empty(len(successors), np.uint32),
-        np.empty(len(successors)),
-    )
-    chain = own_indptr, own_successors, own_probabilities
-    held = np.full(size, NO_PAIR, np.uint32)
+    best, earned, wake = numbers[0], numbers[1], numbers[2]
+    chain, held = (indices[0], indices[1], numbers[3]), indices[2]
+    for pair in range(len(rewards)):  # There are no fewer pairs than states.
+        best[pair], wake[pair], held[pair] = 0, 0, NO_PAIR
     first, strikes = int64(0), 0
     while True:
         norm, _ = centre(h, best)
         low, high = backup(
             first, size, offsets, indptr, successors, probabilities, runs,
-            rewards, gamma, h, wake, np.inf, pairs, best,
+            rewards, gamma, h, wake, np.inf, pairs, best, indices[3],
         )  # fmt: skip
         rounding = precision * (norm + max(-low, high))
         strikes += not high - low < span / 4

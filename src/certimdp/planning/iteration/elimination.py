@@ -8,7 +8,7 @@ links as weak as 1e-15 keep their digits. Flows below `drop` are left out; with 
 import numpy as np
 from numba import int64, uint64
 
-from certimdp._jit import kernel
+from certimdp._jit import inner, kernel
 from certimdp.model.arrays import Floats, Ints
 
 
@@ -48,7 +48,7 @@ def banded_order(offsets: Ints, indptr: Ints, successors: Ints) -> Ints:
     return order
 
 
-@kernel(_nrt=False, forceinline=True)
+@inner(forceinline=True)
 def _push(heap: Ints, count: int, state: int) -> None:
     at = uint64(count)
     while at > 0 and heap[(at - uint64(1)) >> uint64(1)] > state:
@@ -57,7 +57,7 @@ def _push(heap: Ints, count: int, state: int) -> None:
     heap[at] = state
 
 
-@kernel(_nrt=False, forceinline=True)
+@inner(forceinline=True)
 def _pop(heap: Ints, count: int) -> int:
     """Take the least state from a heap, which leaves `count` in it."""
     least, moved = heap[0], heap[uint64(count)]
@@ -72,28 +72,28 @@ def _pop(heap: Ints, count: int) -> int:
     return least
 
 
-@kernel(fastmath={"contract"})
+@kernel(_nrt=False, fastmath={"contract"})
 def factor(
     indptr: Ints, successors: Ints, probabilities: Floats, leak: float, drop: float,
     lump: bool, budget: int, scales: Floats, heads: Ints, tails: Ints, weights: Floats,
+    numbers: Floats, indices: Ints,
 ) -> tuple[int, int]:  # fmt: skip
     """Factor `I - (1 - leak) P` into the steps `x[head] += weight * x[tail]` of `substitute`.
 
     A flow that is left out counts as lost or, with `lump`, as staying where it is.
     The forward steps fill the arrays from the front and the backward steps from the back.
     Returns where the first end and the second begin, or (-1, -1) if the arrays are too short or
-    the work passes `budget`.
+    the work passes `budget`. `numbers` and `indices` are room: 2 and 4 rows, of states plus one.
     """
     size = len(scales)
-    flow, leaks = np.zeros(size), np.zeros(size)
-    earlier, later = np.empty(size + 1, np.uint32), np.empty(size + 1, np.uint32)
-    ends = np.empty(size + 1, np.uint32)
-    # The last row to list each state. No flow, however bad a number, can list one twice.
-    listed = np.full(size, size, np.uint32)
+    flow, leaks, earlier, later, ends = numbers[0], numbers[1], indices[0], indices[1], indices[2]
+    listed = indices[3]  # The last row to list each state. No flow, however bad, lists one twice.
+    for state in range(size):
+        flow[state], listed[state] = 0, size
     front, back = 0, len(weights)
     ends[0] = back
     for s in range(uint64(size)):
-        n_earlier = n_later = 0
+        n_earlier = n_later = int64(0)
         lost, moving, since = leak, 0.0, front
         for k in range(uint64(indptr[s]), uint64(indptr[s + uint64(1)])):
             to, amount = successors[k], (1 - leak) * probabilities[k]

@@ -22,6 +22,7 @@ class Factors:
         self.chain, size = chain, chain.n_states
         self.most_room = min(size * size, 3 * chain.n_entries + min(SPARE_FILL, 1000 * size))
         self.scales, self.least_drop = np.empty(size), 0.0
+        self.scratch = np.empty((2, size + 1)), np.empty((4, size + 1), np.uint32)
         self._make_room(2 * chain.n_entries + EXACT_STATES**2)
 
     def _make_room(self, entries: int) -> None:
@@ -35,7 +36,7 @@ class Factors:
             # With no fill at all the factors fit, and the work cannot be cut any further.
             budget = WORK_PER_ENTRY * room if drop < inf else 2**62
             arguments = *self.chain.entries, leak, drop, lump, budget, self.scales
-            front, back = factor(*arguments, *self.steps)
+            front, back = factor(*arguments, *self.steps, *self.scratch)
             if front >= 0:
                 break
             if room < self.most_room:

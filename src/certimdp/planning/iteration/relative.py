@@ -89,9 +89,11 @@ def iterate(
     values = np.zeros(rows.n_states) if fresh else np.array(guess, np.float64)
     if rows.n_entries <= SMALL:
         pairs: Ints = np.empty(rows.n_states, np.uint32)
+        room = 4, rows.n_entries + rows.n_states
         low, high, rounding = sprint(
-            *rows.arrays, rows.runs, rewards, gamma, float(tolerance), rows.precision, values, pairs
-        )
+            *rows.arrays, rows.runs, rewards, gamma, float(tolerance), rows.precision, values,
+            pairs, np.empty(room), np.empty(room, np.uint32),
+        )  # fmt: skip
         found = Relative(pairs.astype(np.intp), values, low - rounding, high + rounding, rounding)
     else:
         found = _by_sweeps(_Iteration(rows, rewards, gamma, values), tolerance)
@@ -127,6 +129,7 @@ class _Iteration:
         low, high = extremes(
             backup, rows.n_states, rows.n_entries, offsets, indptr, *entries, rows.runs,
             self.rewards, self.gamma, self.h, self.wake, self.drift, self.pairs, self.best,
+            rows.listing,
         )  # fmt: skip
         self.rounding = slack = rows.precision * (norm + max(-low, high))
         return Relative(self.pairs.astype(np.intp), self.h, low - slack, high + slack, slack)

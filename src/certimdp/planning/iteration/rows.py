@@ -92,6 +92,11 @@ class Rows:
         return self.longest >= LONG_ROW and ascends(*self.entries[:2])
 
     @property
+    def listing(self) -> Ints:
+        """New room for `backup`, which touches little of it."""
+        return np.empty(self.n_pairs + self.n_states, np.uint32)
+
+    @property
     def precision(self) -> float:
         """A bound on the rounding error of a residual, relative to the values plus the residual."""
         return (2 * self.longest + 8) * EPSILON
