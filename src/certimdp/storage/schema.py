@@ -91,7 +91,7 @@ RECORDS: Schema = {
         Task,
         "criterion epsilon delta budget start seed precision target_is_test policy baseline",
     ),
-    "Round": (Round, "calls loss_bound forecast width"),
+    "Round": (Round, "calls loss_bound forecast width forecast_range"),
 }
 
 
