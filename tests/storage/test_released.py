@@ -28,8 +28,15 @@ def test_it_verifies_and_saves_again(name, tmp_path):
     assert (result.calls, result.loss_bound) == (CALLS[name], stated["loss_bound"])
     result.save(tmp_path)
     again = json.loads((tmp_path / "certificate.json").read_text())
-    stated["history"] = [step | {"width": None} for step in stated["history"]]
-    assert again == stated | {"version": 2, "proof": "ongoing-1", "precision": None}
+    stated["history"] = [
+        step | {"width": None, "forecast_range": None} for step in stated["history"]
+    ]
+    assert again == stated | {
+        "version": 2,
+        "proof": "ongoing-1",
+        "precision": None,
+        "forecast": None,
+    }
     assert cm.verify(tmp_path).policy == result.policy
 
 
