@@ -14,12 +14,13 @@ from certimdp.certificate.prove import prove
 from certimdp.model.arrays import rows_of
 from certimdp.samples.tally import Tally
 
-# The calls at each pair. Uneven ones are like a log's: a few pairs have most, and many have none.
+# The calls at a pair are Poisson, with a gamma mean of this shape and size. Skewed ones are like
+# those of a policy's log, where a few pairs have most and many have none.
 DESIGNS = {
-    "5 each": lambda rng, pairs: np.full(pairs, 5),
-    "50 each": lambda rng, pairs: np.full(pairs, 50),
-    "10, uneven": lambda rng, pairs: rng.poisson(rng.gamma(0.5, 20, pairs)),
-    "100, uneven": lambda rng, pairs: rng.poisson(rng.gamma(0.5, 200, pairs)),
+    "8, mild": (3, 8),
+    "60, mild": (3, 60),
+    "10, skewed": (0.5, 10),
+    "100, skewed": (0.5, 100),
 }
 
 
@@ -58,13 +59,14 @@ def chicken(seeds):
         print(f"| {steps:,} | {cells} |", flush=True)
 
 
-def loss_ratio(family, criteria, design, seeds):
+def loss_ratio(family, criteria, shape, size, seeds):
     """The cautious policy's mean loss over that of the frequencies, and its standard error."""
     losses = []
     for seed in range(seeds):
         rng, criterion = np.random.default_rng(seed), criteria[seed % len(criteria)]
         model = family(rng)
-        found = values(model, drawn(model, design(rng, model.space.n_pairs), rng), criterion)
+        calls = rng.poisson(rng.gamma(shape, size / shape, model.space.n_pairs))
+        found = values(model, drawn(model, calls, rng), criterion)
         steps = 1 if isinstance(criterion, cm.Average) or len(criteria) == 1 else 20
         losses.append((cm.solve(model, criterion).values.array - found).mean(axis=1) / steps)
     plain, own = np.array(losses).T
@@ -76,7 +78,7 @@ def families(chosen, seeds):
     print("| Family | Criteria |", *(f"{name} |" for name in DESIGNS))
     print("|---" * (2 + len(DESIGNS)) + "|")
     for family, criteria in chosen.items():
-        ratios = (loss_ratio(family, [*criteria.values()], x, seeds) for x in DESIGNS.values())
+        ratios = (loss_ratio(family, [*criteria.values()], *x, seeds) for x in DESIGNS.values())
         cells = (f"{ratio:.2f} ± {error:.2f} |" for ratio, error in ratios)
         print(f"| {family.__name__} | {', '.join(criteria)} |", *cells, flush=True)
 

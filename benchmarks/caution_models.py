@@ -155,6 +155,61 @@ def jobs(rng):
     return cm.MDP.from_rows(rows, durations=times)
 
 
+def fishery(rng):
+    """Take part of a stock that grows back by chance, and faster when it is half full."""
+    growth, rows = rng.uniform(0.3, 0.8), []
+    for stock, quarters in np.ndindex(12, 4):
+        left = stock - stock * quarters // 4
+        mean = left + 0.3 + growth * left * (1 - left / 11)
+        chances = np.exp(-((np.arange(12) - mean) ** 2) / 2)
+        rows += [
+            (stock, quarters, to, x, stock - left) for to, x in enumerate(chances / chances.sum())
+        ]
+    return cm.MDP.from_rows(rows)
+
+
+def clusters(rng):
+    """Rooms of random states with a pay level each, and rare doors between them."""
+    levels, rows = rng.random(4), []
+    for room, seat, action in np.ndindex(4, 4, 3):
+        door, pay = rng.uniform(0, 0.3), levels[room] + rng.normal() / 4
+        rows.append(((room, seat), action, tuple(rng.integers(4, size=2).tolist()), door, pay))
+        for to, chance in enumerate(rng.dirichlet(np.ones(4)) * (1 - door)):
+            rows.append(((room, seat), action, (room, to), chance, pay + rng.normal() / 4))
+    return cm.MDP.from_rows(rows)
+
+
+def offers(rng):
+    """A customer's mood drifts at random, and each offer sells with a chance of its own."""
+    rows = []
+    for mood, offer in np.ndindex(8, 6):
+        sells = rng.beta(2, 2 + offer)
+        for to, chance in enumerate(rng.dirichlet(np.ones(8))):
+            rows.append((mood, offer, to, chance * sells, 1 + offer / 4))
+            rows.append((mood, offer, to, chance * (1 - sells), 0))
+    return cm.MDP.from_rows(rows)
+
+
+def stages(rng):
+    """Five layers of four states, passed through once."""
+    return cm.MDP.from_rows(
+        ((layer, at), action, (min(layer + 1, 4), to), chance, level + rng.normal(), layer == 4)
+        for layer, at in np.ndindex(5, 4)
+        for action, level in enumerate(rng.random(3))
+        for to, chance in enumerate(rng.dirichlet(np.ones(4)))
+    )
+
+
+def ruin(rng):
+    """Stake one, two or three, at odds that differ by state, until rich or broke."""
+    rows = [(end, 1, end, 1, 0) for end in (0, 12)]
+    for wealth, stake in np.ndindex(12, 4):
+        wins = rng.uniform(0.35, 0.6)
+        for to, chance in (min(wealth + stake, 12), wins), (max(wealth - stake, 0), 1 - wins):
+            rows += [(wealth, stake, to, chance, 0)] if wealth and stake else []
+    return replace(cm.MDP.from_rows(rows), labels={"goal": [12]})
+
+
 ONGOING = {
     "discount 0.95": cm.Discounted(0.95),
     "average": cm.Average(),
@@ -163,12 +218,9 @@ ONGOING = {
 TOTAL, REACH = {"total": cm.Total()}, {"reach": cm.Reachability("goal")}
 TUNED = {
     **dict.fromkeys([garnet, coins, inventory, queue, grid], ONGOING),
-    lake: REACH,
-    errands: TOTAL,
-}
-UNSEEN = {
     **dict.fromkeys([dense, gambles, machine, ring, tandem], ONGOING),
-    ladder: TOTAL,
-    network: REACH,
+    **dict.fromkeys([errands, ladder], TOTAL),
+    **dict.fromkeys([lake, network], REACH),
     jobs: {"rate": cm.Average()},
 }
+UNSEEN = {**dict.fromkeys([fishery, clusters, offers], ONGOING), stages: TOTAL, ruin: REACH}

@@ -44,7 +44,8 @@ def test_no_action_is_chosen_untried_where_another_was_tried(river):
 @pytest.mark.parametrize("criterion", [*CRITERIA, cm.Total(until=[0])], ids=repr)
 def test_ample_samples_give_the_optimum_of_the_frequencies(criterion):
     simulator = cm.examples.garnet(states=8, actions=3, branching=8).model().simulator()
-    samples = cm.learn(simulator, cm.Average(), budget=10**9, method=cm.Uniform(), seed=0).samples
+    samples = cm.learn(simulator, cm.Average(), budget=10**9, seed=0).samples
+    assert samples.counts.std() > samples.counts.mean()
     found = cm.evaluate(samples.model(), cm.certify(samples, criterion).policy, criterion)
     assert found.values.array == pytest.approx(cm.solve(samples.model(), criterion).values.array)
 
@@ -53,7 +54,7 @@ def test_ample_samples_give_the_optimum_of_the_frequencies(criterion):
 @pytest.mark.parametrize(("calls", "action"), [(1, "usual"), (1000, "novel")])
 def test_one_lucky_call_is_not_believed_and_many_are(criterion, calls, action):
     after = "over" if isinstance(criterion, cm.Total) else "here"
-    rows = [("here", "usual", after, 1, 600), ("here", "usual", after, 0, 400)]
+    rows = [("here", "usual", after, 1, 6000), ("here", "usual", after, 0, 4000)]
     for other in "abc":
         rows += [("here", other, after, 1, 450), ("here", other, after, 0, 550)]
     rows += [("here", "novel", after, 1, calls)]

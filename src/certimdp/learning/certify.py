@@ -3,6 +3,7 @@
 from typing import Any
 
 from certimdp.certificate.prove import evidence_of
+from certimdp.learning.hints.trials import hints
 from certimdp.methods.answer import answer
 from certimdp.methods.caution.choice import recommended
 from certimdp.methods.method import Task
@@ -72,5 +73,6 @@ def certify(
     if obstacle := proof.obstacle(aim.target or 1e-6 * min(aim.bound, 1), None):
         message += f" {in_words(obstacle, proof, samples)}"
     if policy is not None:
-        message += " No sample can take the bound below the policy's true loss."
+        message += " No sample can take the bound below the policy's true gap to the best."
+    message = f"{message} {hints(task, samples, certificate)}".rstrip()
     return Result(task, samples, certificate, Status.FINISHED, message, history)

@@ -19,6 +19,7 @@ from certimdp.model.arrays import Bools, Floats, row_argmax, row_sums
 from certimdp.model.space import Space
 
 MOST_PAIRS = 200_000
+UNEVEN = 0.5  # The deviation of the pairs' calls, over their mean, from which caution pays.
 SWEEPS = 10, 40, 60  # Of value iteration. The outlook is fitted anew before all but the first run.
 
 Correction = Callable[[Outlook, Floats], Floats]
@@ -30,10 +31,16 @@ def recommended(task: Task, likely: Proof, space: Space) -> Proof:
     aimed = task.epsilon is not None or task.precision is not None
     if aimed and task.certifies((usual := likely.or_safer(task.epsilon)).certificate):
         return usual
-    chosen = likely if space.n_pairs > MOST_PAIRS else cautious(likely, space)
+    chosen = cautious(likely, space) if _uneven(likely.form) else likely
     if chosen.loss_bound == np.inf > likely.loss_bound:
         chosen = likely
     return usual if aimed and chosen is likely else chosen.or_safer(task.epsilon)
+
+
+def _uneven(form: Form) -> bool:
+    """Where all pairs are known about equally well, luck favours none, and caution is a bias."""
+    calls = form.calls[form.calls > 0].astype(float)
+    return len(calls) > 0 and len(form.calls) <= MOST_PAIRS and calls.std() > UNEVEN * calls.mean()
 
 
 @singledispatch

@@ -1,0 +1,1 @@
+"""Which declaration would narrow a wide bound, found by trying it."""
