@@ -13,6 +13,7 @@ from certimdp.cli.learn import Earlier, SameSimulator, Seed, earlier_samples
 from certimdp.cli.method_options import MethodName, MethodSettings
 from certimdp.cli.model_options import TableOptions
 from certimdp.cli.output import note, show_json
+from certimdp.cli.policies import Policies
 from certimdp.cli.states import start_from
 from certimdp.model.errors import CertimdpError
 
@@ -28,6 +29,7 @@ def ask(
     declared: Declared,
     goal: Goal | None = None,
     start: Start = None,
+    policies: Policies,
     described: Described,
     accuracy: options.Accuracy,
     budget: options.Budget = None,
@@ -48,7 +50,7 @@ def ask(
     from certimdp.methods.names import method_named
     from certimdp.model.declarations import problem_of
 
-    groups = declared, described, accuracy, settings
+    groups = policies, declared, described, accuracy, settings
     unset = all(option is None for option in (goal, start, budget, seed, samples))
     unset &= all(group == type(group)() for group in groups)
     if unset and not same_simulator and method == "adaptive":
@@ -75,6 +77,7 @@ def ask(
             **vars(accuracy),
             budget=budget,
             start=start_from(start, problem.space),
+            **policies.read(problem.space, reading.encoding),
             seed=seed,
             method=method_named(method, **vars(settings)),
             samples=earlier_samples(samples, problem, reading),

@@ -15,6 +15,7 @@ from certimdp.cli.goal import Goal, Start
 from certimdp.cli.method_options import MethodName, MethodSettings
 from certimdp.cli.model_options import ModelOptions, TableOptions
 from certimdp.cli.output import finish, note
+from certimdp.cli.policies import Policies
 from certimdp.cli.states import start_from
 from certimdp.cli.targets import TargetName, open_target
 from certimdp.model.errors import CertimdpError
@@ -58,6 +59,7 @@ def learn(
     goal: Goal,
     declared: Declared,
     start: Start = None,
+    policies: Policies,
     accuracy: options.Accuracy,
     budget: options.Budget = None,
     time_limit: options.TimeLimit = None,
@@ -93,6 +95,7 @@ def learn(
             budget=budget,
             time_limit=time_limit,
             start=start_from(start, problem.space, labels),
+            **policies.read(problem.space, reading.encoding),
             seed=seed,
             method=chosen,
             samples=earlier,

@@ -13,6 +13,7 @@ from certimdp.methods.method import Method
 from certimdp.model.criteria import Criterion
 from certimdp.model.errors import CertimdpError
 from certimdp.model.mdp import MDP
+from certimdp.model.policy import AnyPolicy
 from certimdp.results.result import Result, Status
 from certimdp.samples.samples import Samples
 from certimdp.simulation.checks.generators import UnsoundSimulator
@@ -32,6 +33,8 @@ def learn(
     budget: int | None = None,
     time_limit: float | timedelta | None = None,
     start: object = None,
+    policy: AnyPolicy | None = None,
+    baseline: AnyPolicy | None = None,
     seed: int | None = None,
     method: Method | None = None,
     samples: Samples | None = None,
@@ -48,12 +51,17 @@ def learn(
 
     Args:
         criterion: `Discounted`, `Average`, `FiniteHorizon`, `Total` or `Reachability`.
-        precision: Sample until `best_bounds` is at most this wide. With `epsilon`, until both hold.
+        precision: Sample until an interval is at most this wide: `improvement` with a baseline,
+            else a given policy's `value_bounds`, else `best_bounds`. With `epsilon`, both hold.
         delta: The chance that the bound may be wrong.
         budget: The most calls in all, counting those in `samples` and in `run_dir`.
         time_limit: Seconds, or a `timedelta`, from now. A call that has begun is waited for.
         start: A state, or a mapping from states to probabilities. By default the bound is for
             the worst state.
+        policy: A policy to sample for, and not to replace: a mapping or a function from each state
+            to its action, or to a mapping from actions to probabilities.
+        baseline: A policy to compare with, in `improvement`. If no `policy` is given, the one
+            returned is proved no worse, unless it is certified to `epsilon`.
         seed: The same seed gives the same result, on any workers and across restarts.
         method: How to choose the samples. By default, `Adaptive()`.
         samples: Earlier samples to continue from, such as a log.
@@ -76,6 +84,8 @@ def learn(
         budget=budget,
         time_limit=time_limit,
         start=start,
+        policy=policy,
+        baseline=baseline,
         seed=seed,
         method=method,
         samples=samples,

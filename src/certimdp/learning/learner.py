@@ -22,6 +22,7 @@ from certimdp.model.contradictions import checked_rewards
 from certimdp.model.criteria import Criterion
 from certimdp.model.durations import checked_durations
 from certimdp.model.errors import CertimdpError, as_whole
+from certimdp.model.policy import AnyPolicy
 from certimdp.model.problem import Problem
 from certimdp.results.forecast import Forecast
 from certimdp.results.pace import Pace
@@ -64,6 +65,8 @@ class Learner:
         budget: int | None = None,
         time_limit: float | timedelta | None = None,
         start: object = None,
+        policy: AnyPolicy | None = None,
+        baseline: AnyPolicy | None = None,
         seed: int | None = None,
         method: Method | None = None,
         samples: Samples | None = None,
@@ -91,6 +94,8 @@ class Learner:
             delta=delta,
             budget=None if budget is None else as_whole("budget", budget, 0),
             start=start,
+            policy=policy,
+            baseline=baseline,
             seed=secrets.randbits(53) if seed is None else as_whole("seed", seed, 0),
         )
         self.method = method = Adaptive() if method is None else method

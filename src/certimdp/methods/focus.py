@@ -1,25 +1,22 @@
-"""What to sample for, when a task names a policy or a baseline."""
+"""An interval on a given policy's value, or on a difference, as a thing to sample for."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import breadth_first_order, connected_components
 
-from certimdp.certificate.certificate import Certificate, at_start
+from certimdp.certificate.certificate import Certificate
 from certimdp.certificate.form import Form
-from certimdp.certificate.improvement.comparison import Comparison, MixedProof
+from certimdp.certificate.improvement.comparison import MixedProof
 from certimdp.certificate.proof import Obstacle, Proof
 from certimdp.certificate.shocks.proof import ShockProof
 from certimdp.certificate.start import Start
 from certimdp.certificate.stationary import StationaryProof, cut_off_calls
-from certimdp.methods.method import Aim, Task
 from certimdp.model.arrays import Bools, Floats, rows_of
 from certimdp.model.strategy import Strategy
 
-NEAR = 0.7  # Of epsilon. A policy that seems to lose more may fail, which is worth proving too.
 APART = (
     "Under the policy or the baseline, {count} of the states look cut off from the others: "
     "{states}. No finite sample can rule out a rare path between them, so the interval cannot "
@@ -30,7 +27,7 @@ APART = (
 
 @dataclass(frozen=True, eq=False)
 class Focus(Proof):
-    """An interval on one policy's value, or on the difference between two, as a thing to plan for.
+    """It stands in for a proof, so that the usual planning serves it.
 
     Attributes:
         members: The proof of each policy.
@@ -115,69 +112,6 @@ class Focus(Proof):
                         np.flatnonzero(classes > classes.max() - 1), cut_off_calls(doubtful), APART
                     )
         return None
-
-
-class Subject(NamedTuple):
-    """The proof to plan for, and its aim. With a `verdict`, no sample could meet the task."""
-
-    proof: Proof
-    aim: Aim
-    verdict: str | None = None
-
-
-def subject_of(task: Task, answer: Proof, likely: Proof) -> Subject:
-    """`answer` is the proof that the task has now, and `likely` that of the likely best policy."""
-    aim = task.aim(answer.certificate)
-    rival = answer.rival if isinstance(answer, Comparison) else None
-    if rival is not None and (task.epsilon is None or task.aim(rival.certificate).on_values):
-        return _to_improve(task, answer, rival, aim)
-    if aim.met:
-        return Subject(likely, aim)
-    if task.policy is None:
-        return Subject(likely, aim if aim.on_values else replace(aim, bound=likely.loss_bound))
-    members = (answer.own, answer.other) if isinstance(answer, Comparison) else (answer,)
-    if aim.on_values:
-        return Subject(Focus(members, aim.bound, task.start), aim)
-    if (least := _least_loss(task, answer.certificate)) > 0.99 * (aim.target or 0):
-        verdict = (
-            f"The policy is proved to lose about {least:.3g} or more, so no sample can certify it "
-            "to epsilon. Raise epsilon, or leave out the policy to have a better one found."
-        )
-        return Subject(likely, aim, verdict)
-    return _to_certify(task, members[0], likely, aim)
-
-
-def _to_improve(task: Task, answer: Proof, rival: Comparison, aim: Aim) -> Subject:
-    """A small change that is known well does not end the search for a large one."""
-    width, target = rival.improvement.high - rival.improvement.low, task.precision or 0
-    width = min(width, task.width(rival.certificate))
-    if aim.met and min(width, answer.loss_bound) <= target:
-        return Subject(rival.own, aim)
-    if width > target:
-        focus = Focus((rival.own, rival.other), width, task.start, search=rival.own)
-        return Subject(focus, Aim(task.precision, width, on_values=True))
-    if task.precision is None or (task.epsilon and task.width(answer.certificate) <= target):
-        return Subject(rival.own, Aim(task.epsilon, rival.loss_bound))
-    return _to_certify(task, rival.other, rival.own, Aim(target, rival.other.loss_bound))
-
-
-def _to_certify(task: Task, own: Proof, likely: Proof, aim: Aim) -> Subject:
-    """To bound the loss of `own`, or else to show that it is too large."""
-    if not isinstance(own, MixedProof) and own.seeming_loss < NEAR * (aim.target or 0):
-        return Subject(own, aim)
-    certificate = own.certificate
-    widths = np.diff(certificate.value_bounds) + np.diff(np.asarray(certificate.best_bounds))
-    width = float(at_start(widths[:, 0], task.start)) / 2
-    target = width / 1.5 if 0 < width < np.inf else aim.target
-    return Subject(Focus((own,), width, task.start, optimum=likely), Aim(target, width, True))
-
-
-def _least_loss(task: Task, certificate: Certificate) -> float:
-    own, best = certificate.value_bounds, np.asarray(certificate.best_bounds)
-    with np.errstate(invalid="ignore"):
-        gaps = own[:, 0] - best[:, 1] if task.criterion.minimize else best[:, 0] - own[:, 1]
-    gaps = np.where(gaps > 0, gaps, 0)
-    return float(gaps.max() if task.start is None else -at_start(-gaps, task.start))
 
 
 def _graph(rows: np.ndarray, columns: np.ndarray, size: int) -> sparse.csr_array:

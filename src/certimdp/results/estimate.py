@@ -1,5 +1,7 @@
 """An estimate of a policy's loss, from a Bayesian bootstrap. It proves nothing."""
 
+import warnings
+from contextlib import suppress
 from functools import singledispatch
 
 import numpy as np
@@ -14,12 +16,17 @@ from certimdp.certificate.objectives.rate import best_rate
 from certimdp.certificate.proof import Proof
 from certimdp.certificate.rate.proof import RateProof
 from certimdp.certificate.shocks.proof import ShockProof
+from certimdp.certificate.start import weights_of
 from certimdp.certificate.stationary import StationaryProof
 from certimdp.methods.method import Task
 from certimdp.model.arrays import Floats, row_sums
+from certimdp.model.errors import CertimdpError
+from certimdp.model.policy import ByState, RandomisedPolicy
 from certimdp.planning.criteria.average import solve_average
 from certimdp.planning.iteration.relative import solve_relative
 from certimdp.planning.iteration.rows import Rows
+from certimdp.planning.solve import PrecisionWarning, evaluate
+from certimdp.samples.samples import Samples
 
 LEVEL = 0.95
 LEAK = 1e-9  # It links all states, so that every drawn model has one best gain.
@@ -38,6 +45,23 @@ def estimate_loss(task: Task, proof: Proof) -> float:
     losses = [at_start(drawn_losses(proof, rng), task.start) for _ in range(draws)]
     loss = np.quantile(losses, LEVEL, method="higher") * form.objective.width
     return float(np.clip(loss, 0, proof.loss_bound))
+
+
+def estimate_values(task: Task, samples: Samples, policy: ByState, proof: Proof) -> Floats:
+    """The policy's values by the frequencies. `proof` is for its likeliest actions."""
+    if isinstance(policy, RandomisedPolicy):
+        with suppress(CertimdpError), warnings.catch_warnings():  # A total may be undefined.
+            warnings.simplefilter("ignore", PrecisionWarning)
+            return evaluate(samples.model(), policy, task.criterion).values.array
+    return proof.form.objective.user(proof.estimates)[: samples.space.n_states]
+
+
+def behind_anchor(task: Task, values: Floats, proof: Proof) -> float:
+    """How far a randomised policy with these `values` seems to trail its likeliest actions."""
+    anchor = proof.form.objective.user(proof.estimates)[: len(values)]
+    with np.errstate(invalid="ignore"):
+        gaps = np.where(anchor == values, 0, task.criterion.sign * (anchor - values))
+        return float(np.nan_to_num(at_start(gaps, weights_of(task.start)), posinf=np.inf))
 
 
 @singledispatch

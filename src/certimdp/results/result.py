@@ -176,9 +176,10 @@ class Result:
     @cached_property
     def values(self) -> ByState:
         """Estimates, not proofs: this policy's value in each state, by the frequencies."""
-        estimates = self._proof.form.objective.user(self._proof.estimates)
-        low, high = self.certificate.value_bounds.T
-        return ByState(self.samples.space, estimates[: len(low)].clip(low, high))
+        from certimdp.results.estimate import estimate_values
+
+        estimates = estimate_values(self.task, self.samples, self.policy, self._proof)
+        return ByState(self.samples.space, estimates.clip(*self.certificate.value_bounds.T))
 
     @property
     def calls(self) -> int:
@@ -187,9 +188,12 @@ class Result:
     @cached_property
     def estimated_loss(self) -> float:
         """An estimate, not a proof: the loss is probably below this, barring rare outcomes."""
-        from certimdp.results.estimate import estimate_loss
+        from certimdp.results.estimate import behind_anchor, estimate_loss
 
-        return min(estimate_loss(self.task, self._proof), self.loss_bound)
+        loss = estimate_loss(self.task, self._proof)
+        if self.certificate.weights is not None:
+            loss += behind_anchor(self.task, self.values.array, self._proof)
+        return min(max(loss, 0.0), self.loss_bound)
 
     @cached_property
     def sample_next(self) -> dict[tuple[Any, Any], int]:
@@ -200,8 +204,10 @@ class Result:
 
     @cached_property
     def _proof(self) -> "Proof":
-        """The prover's view of this policy. Opening and verifying a result do without it."""
+        """The prover's view of this policy, or of its likeliest actions if it is randomised.
 
+        Opening and verifying a result do without it.
+        """
         from certimdp.certificate.prove import evidence_of
 
         evidence = evidence_of(self.samples, self.criterion, self.delta, self.task.start)

@@ -13,7 +13,8 @@ from certimdp.methods.adaptive.planners import planners_of
 from certimdp.methods.adaptive.small_budget import for_a_good_policy
 from certimdp.methods.answer import answer
 from certimdp.methods.method import Advice, Aim, Memory, Method, Task
-from certimdp.methods.stalls import Stall, stall_of
+from certimdp.methods.stalls import Stall
+from certimdp.methods.subject import Subject, subject_of
 from certimdp.methods.trend import Trend
 from certimdp.model.arrays import Floats, Ints
 from certimdp.samples.samples import Samples
@@ -43,27 +44,24 @@ class Adaptive(Method):
         # A safer policy is worth a search near the end, or if a newcomer has raised the bound.
         search = not 2 * (task.epsilon or 0) < likely.loss_bound < 2 * notes.bound
         proof = answer(task, evidence, likely.or_safer(task.epsilon) if search else likely)
-        if (aim := task.aim(proof.certificate)).met:
-            return Advice(proof.certificate, None)
-        if (stall := stall_of(task, samples, likely, aim)) and stall.calls is None:
-            return Advice(proof.certificate, None, stall=stall.reason)
-        aim = aim if aim.on_values else replace(aim, bound=likely.loss_bound)
-        extra, forecast, notes = _next_calls(likely, aim, stall, task.budget, notes)
+        if (subject := subject_of(task, samples, proof, likely)).over:
+            return Advice(proof.certificate, None, stall=subject.reason)
+        extra, forecast, notes = _next_calls(*subject, task.budget, notes)
         memory = replace(notes, bound=proof.loss_bound).memory()
-        return Advice(
-            proof.certificate,
-            _whole(extra, samples),
-            forecast,
-            memory,
-            stall.reason if stall else None,
-        )
+        return Advice(proof.certificate, _whole(extra, samples), forecast, memory, subject.reason)
 
 
 def suggest(task: Task, samples: Samples, proof: Proof) -> dict[tuple[Any, Any], int]:
     """The calls that `Adaptive` would make next, most first."""
-    aim = task.aim(proof.certificate)
-    if aim.met or ((stall := stall_of(task, samples, proof, aim)) and stall.calls is None):
+    if task.baseline or (task.policy and (task.precision or task.policy.weights is not None)):
+        evidence = evidence_of(samples, task.criterion, task.delta, task.start)
+        subject = subject_of(task, samples, answer(task, evidence), evidence.likely())
+    else:
+        aim = replace(task, policy=None).aim(proof.certificate)
+        subject = Subject.of(task, samples, proof, aim)
+    if subject.over:
         return {}
+    proof, aim, stall = subject
     # No sample takes the bound below the policy's loss, so aim between the two if need be.
     if not (aim.target or 0) > 1.1 * (seeming := proof.seeming_loss):
         aim = replace(aim, target=(seeming + _finite(aim.bound, proof)) / 2)
@@ -83,7 +81,7 @@ def _next_calls(
     if (sampled & (calls < first)).any():
         return np.maximum(first - calls, 0) * sampled, None, notes
     if stall and stall.calls is not None:
-        return (stall.calls - calls).clip(0, calls) + LEAST_GROWTH * calls, None, notes
+        return (stall.calls - calls).clip(0, calls) + LEAST_GROWTH * calls * sampled, None, notes
     misses, target = notes.misses, aim.target or notes.aim or _finite(aim.bound, proof) / 2
     plan, plans = _plan(proof, aim, target, notes)
     if aim.target is None:  # Aim for the bound that the budget can buy.

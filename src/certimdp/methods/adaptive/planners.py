@@ -1,6 +1,9 @@
 """The planners of each kind of proof: one for every bound by which it could reach the aim."""
 
+from dataclasses import replace
 from functools import partial, singledispatch
+
+import numpy as np
 
 from certimdp.certificate.classes.proof import ClassesProof
 from certimdp.certificate.horizon.proof import HorizonProof
@@ -10,7 +13,7 @@ from certimdp.certificate.sparse.proof import SparseProof
 from certimdp.certificate.stationary import StationaryProof
 from certimdp.certificate.total.proof import TotalProof
 from certimdp.methods.adaptive import descent, primal_dual
-from certimdp.methods.adaptive.allocation import Planner
+from certimdp.methods.adaptive.allocation import Allocation, Planner
 from certimdp.methods.adaptive.draws import plan_draws
 from certimdp.methods.adaptive.projected.classes import ProjectedClasses
 from certimdp.methods.adaptive.projected.horizon import ProjectedHorizonBracket
@@ -25,6 +28,8 @@ from certimdp.methods.adaptive.projected.totals import (
     ProjectedTotalAdvantage,
     ProjectedTotalBracket,
 )
+from certimdp.methods.adaptive.small_budget import projected_interval
+from certimdp.methods.focus import Focus
 
 
 @singledispatch
@@ -73,6 +78,21 @@ def _horizon(proof: HorizonProof, on_values: bool) -> dict[str, Planner]:
 @planners_of.register
 def _shocks(proof: ShockProof, on_values: bool) -> dict[str, Planner]:
     return {"draws": partial(plan_draws, proof, on_values)}
+
+
+@planners_of.register
+def _focus(proof: Focus, on_values: bool) -> dict[str, Planner]:
+    own = projected_interval(proof).plan
+    if proof.optimum is None:
+        return {"interval": own}
+    [(name, best)] = planners_of(proof.optimum, True).items()
+
+    def both(last: Allocation | None, width: float, steps: int) -> Allocation:
+        plan = best(last, width, steps)
+        calls = np.maximum(plan.calls, own(None, width, steps).calls)
+        return replace(plan, calls=calls, cost=float(calls.sum()))
+
+    return {f"interval and {name}": both}
 
 
 @planners_of.register

@@ -12,6 +12,8 @@ from certimdp.certificate.proof import Proof
 from certimdp.certificate.start import weights_of
 from certimdp.certificate.stationary import StationaryProof
 from certimdp.certificate.total.proof import TotalProof
+from certimdp.methods.adaptive.projected.interval import ProjectedInterval
+from certimdp.methods.focus import Focus
 from certimdp.model.arrays import Floats
 from certimdp.planning.iteration.visits import visits
 
@@ -28,6 +30,21 @@ def for_a_good_policy(proof: Proof, total: float, planned: Floats) -> Floats:
 
 
 for_a_good_policy.register(TotalProof, for_a_good_policy.dispatch(Proof))
+
+
+@for_a_good_policy.register
+def _focus(proof: Focus, total: float, planned: Floats) -> Floats:
+    if proof.optimum:
+        return for_a_good_policy.dispatch(Proof)(proof, total, planned)
+    return projected_interval(proof).spread(total)
+
+
+def projected_interval(focus: Focus) -> ProjectedInterval:
+    """The model of an interval, with the search for a better policy if there is one."""
+    interval, made = ProjectedInterval.of(focus), focus.form.calls + 1.0
+    if focus.search is None:
+        return interval
+    return interval.with_search(for_a_good_policy(focus.search, made.sum(), np.ones(len(made))))
 
 
 @for_a_good_policy.register

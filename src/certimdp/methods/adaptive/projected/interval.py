@@ -3,7 +3,8 @@
 Each pair adds its noise, weighted by how often it is played. Only ratios of this model are used.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,10 +16,11 @@ from certimdp.certificate.shocks.proof import ShockProof
 from certimdp.certificate.start import weights_of
 from certimdp.methods.adaptive.allocation import Allocation
 from certimdp.methods.focus import Focus
-from certimdp.model.arrays import Floats
+from certimdp.model.arrays import Floats, Ints
 from certimdp.model.strategy import Strategy
 from certimdp.planning.iteration.visits import visits
 
+SEARCH = 0.5  # Calls to look for a better policy, for each one that narrows the interval.
 NATS = 15.0  # About what a ball pays.
 EVEN = 0.05  # The share of the visits that is spread evenly, as a rare state can spoil the rest.
 
@@ -52,11 +54,15 @@ class Usage:
 
 @dataclass(frozen=True, eq=False)
 class ProjectedInterval:
-    """The width is in proportion to the sum of `root / sqrt(calls) + linear / calls`."""
+    """The width is in proportion to the sum of `root / sqrt(calls) + linear / calls`.
+
+    For each call that narrows it, each pair gets `searching` more to look for a better policy.
+    """
 
     focus: Focus
     root: Floats
     linear: Floats
+    searching: Floats | float = 0.0
 
     @classmethod
     def of(cls, focus: Focus) -> Self:
@@ -78,22 +84,36 @@ class ProjectedInterval:
         headroom = np.max([usage.headroom for usage in usages], axis=0) + 1e-9
         return cls(focus, shares * deviations * np.sqrt(2 * NATS), shares * headroom * NATS / 2)
 
-    def at(self, calls: Floats) -> float:
+    def with_search(self, calls: Floats) -> Self:
+        """This model, with a share of its calls spread as `calls` are."""
+        return replace(self, searching=SEARCH * calls / calls.sum())
+
+    def at(self, calls: Floats | Ints) -> float:
+        calls = np.maximum(calls, 1.0)
         return float((self.root / np.sqrt(calls) + self.linear / calls).sum())
 
     def calls_at(self, scale: float) -> Floats:
         """The cheapest calls for their width. They grow with `scale`."""
-        return (scale * self.root / 2) ** (2 / 3) + np.sqrt(scale * self.linear)
+        calls = (scale * self.root / 2) ** (2 / 3) + np.sqrt(scale * self.linear)
+        return calls + self.searching * calls.sum()
 
     def plan(self, last: Allocation | None, width: float, steps: int) -> Allocation:
         """The calls at which the interval is expected to be `width` wide, in standard units."""
-        form = self.focus.members[0].form
-        made = np.maximum(form.calls, 1.0)
-        shrink = np.clip(width * form.objective.width / self.focus.width, 1e-3, 1)
-        goal, (low, high) = shrink * self.at(made), (0.0, 150.0)
+        focus, form = self.focus, self.focus.form
+        shrink = np.clip(width * form.objective.width / focus.width, 1e-3, 1)
+        goal = shrink * self.at(form.calls)
+        calls = self.least(lambda calls: self.at(calls) <= goal)
+        return Allocation(calls, np.zeros(0), np.zeros(0), np.zeros(0), float(calls.sum()))
+
+    def spread(self, total: float) -> Floats:
+        """The calls that make the interval narrowest, at about this total."""
+        return self.least(lambda calls: calls.sum() >= total)
+
+    def least(self, enough: Callable[[Floats], bool]) -> Floats:
+        """The cheapest calls that are `enough`, with those already made."""
+        made, low, high = self.focus.form.calls, 0.0, 150.0
         for _ in range(30):
             middle = (low + high) / 2
             calls = np.maximum(made, self.calls_at(np.exp(middle)))
-            low, high = (low, middle) if self.at(calls) <= goal else (middle, high)
-        calls = np.maximum(form.calls, self.calls_at(np.exp(high)))
-        return Allocation(calls, np.zeros(0), np.zeros(0), np.zeros(0), float(calls.sum()))
+            low, high = (low, middle) if enough(calls) else (middle, high)
+        return np.maximum(made, self.calls_at(np.exp(high)))
