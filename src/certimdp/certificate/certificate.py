@@ -69,6 +69,18 @@ class GainWitness:
     ceilings: Floats
     caps: Floats | None = None
     centre: Floats | None = None
+    reference: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class ClassGains:
+    """The witness of a gain with separate classes: docs/proofs/improvement-classes.md."""
+
+    classes: Ints
+    biases: Floats
+    gains: Floats
+    inner: tuple[GainWitness | None, ...]
+    outer: GainWitness
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,14 +34,14 @@ def recompute(
     every, gains = np.ones(form.n_pairs, bool), np.clip(witness.gains, -1, 2)
     chosen = np.isin(np.arange(form.n_pairs), own_pairs(form, certificate.pairs))
     true = form.balls(witness.split, delta)[0]
-    best = _ceiling(form, true, witness.upper, gains[0], every, 1)
-    low = -_ceiling(form, true, -witness.lower, -gains[1], chosen, -1)
-    high = _ceiling(form, true, witness.policy_upper, gains[2], chosen, 1)
+    best = ceiling(form, true, witness.upper, gains[0], every, 1)
+    low = -ceiling(form, true, -witness.lower, -gains[1], chosen, -1)
+    high = ceiling(form, true, witness.policy_upper, gains[2], chosen, 1)
     regrets = [np.zeros(form.n_states)] if chosen.all() else []
     return Bounds.of(form, start, (low, high, best), regrets, 1.0)
 
 
-def _ceiling(
+def ceiling(
     form: Form, balls: Balls, biases: Floats, gains: Floats, allowed: Bools, sign: int
 ) -> Floats:
     """Lemma 2 of the page, for the `allowed` pairs, when each step pays `sign * reward`."""

@@ -26,27 +26,16 @@ def recompute(
     certificate: Certificate,
 ) -> Bounds:
     """What the witness proves."""
-    problem, sign, witness = samples.problem, criterion.sign, certificate.witness
-    shortest, longest = np.array(problem.duration_range or (0, 0), float) + 0.0
-    if problem.episodic or not 0 <= shortest <= longest or not 0 < longest < np.inf:
-        raise CertimdpError("A rate needs a range of durations, and a process that never ends.")
-    require(witness, {"reference": ("float", ())})
-    reference, paid = witness.reference, sign * np.array(problem.reward_range)
-    scale = abs(paid).max() + abs(reference) * longest or 1.0
-    _form(samples, 1 / (abs(paid).max() or 1), 0)  # It checks the rewards themselves.
-    form, clock = _form(samples, sign / scale, -reference / scale), _form(samples, 0, 1 / longest)
-    form.sign, form.origin, form.width = sign, reference, scale / longest
+    witness = certificate.witness
+    form, clock, (lowest, highest) = standard_forms(samples, criterion.sign, witness)
     pairs, every = own_pairs(form, certificate.pairs), np.ones(form.n_pairs, bool)
     require_vectors(form, witness, errors=3)
     chosen = np.isin(np.arange(form.n_pairs), pairs)
     true, upper = form.balls(witness.split, delta, timed=True)
     true_times, upper_times = (
-        _times(clock, b) for b in clock.balls(witness.split, delta, timed=True)
+        times_of(clock, b) for b in clock.balls(witness.split, delta, timed=True)
     )
 
-    extremes = np.where(paid[:, None] == 0, 0, paid[:, None] / [shortest, longest])
-    ends = (np.array([extremes.min(), extremes.max()]) - reference) / form.width
-    lowest, highest = ends + [-1e-15, 1e-15] * (1 + abs(ends))  # A far reference swallows them.
     best = np.minimum(_ceiling(form, upper, upper_times, witness.upper, every), highest)
     low = np.maximum(-_ceiling(form, true, true_times, -witness.lower, chosen, -1), lowest)
     high = _ceiling(form, true, true_times, witness.policy_upper, chosen)
@@ -54,7 +43,7 @@ def recompute(
 
     if witness.errors is not None:
         balls, times = true.where(chosen, upper), np.where(chosen, true_times, upper_times)
-        response = Response(form, balls, 1.0, pairs, _clock(clock, times))
+        response = Response(form, balls, 1.0, pairs, clock_of(clock, times))
         noise, sizes = response.noise(witness.errors, form.budget(delta)), witness.errors[0]
         floor, ceiling = response.bounds(noise, sizes, lambda _, gain: np.array([gain]))
         low, high = np.maximum(low, floor), np.minimum(high, ceiling)
@@ -66,6 +55,26 @@ def recompute(
     if chosen.all():
         losses.append(np.where(best - low < np.inf, 0, np.inf))
     return Bounds.of(form, start, (low, high, best), losses, highest - lowest)
+
+
+def standard_forms(
+    samples: Samples, sign: float, witness: Any
+) -> tuple[Form, Form, tuple[float, float]]:
+    """The form, its twin that pays the durations, and the least and the greatest standard rate."""
+    problem = samples.problem
+    shortest, longest = np.array(problem.duration_range or (0, 0), float) + 0.0
+    if problem.episodic or not 0 <= shortest <= longest or not 0 < longest < np.inf:
+        raise CertimdpError("A rate needs a range of durations, and a process that never ends.")
+    require(witness, {"reference": ("float", ())})
+    reference, paid = witness.reference, sign * np.array(problem.reward_range)
+    scale = abs(paid).max() + abs(reference) * longest or 1.0
+    _form(samples, 1 / (abs(paid).max() or 1), 0)  # It checks the rewards themselves.
+    form, clock = _form(samples, sign / scale, -reference / scale), _form(samples, 0, 1 / longest)
+    form.sign, form.origin, form.width = sign, reference, scale / longest
+    extremes = np.where(paid[:, None] == 0, 0, paid[:, None] / [shortest, longest])
+    ends = (np.array([extremes.min(), extremes.max()]) - reference) / form.width
+    lowest, highest = ends + [-1e-15, 1e-15] * (1 + abs(ends))  # A far reference swallows them.
+    return form, clock, (lowest, highest)
 
 
 def _form(samples: Samples, a: float, b: float) -> Form:
@@ -94,7 +103,7 @@ def _form(samples: Samples, a: float, b: float) -> Form:
     return Form(Samples(problem, tally), 1.0, 0.0, 1.0)
 
 
-def _times(clock: Form, balls: Balls) -> Floats:
+def times_of(clock: Form, balls: Balls) -> Floats:
     """The least and the greatest mean duration in each ball."""
     nothing = np.zeros(clock.n_states)
     sides = [s * (balls.mean(nothing, s) + balls.rise(nothing, s) + 1e-12) for s in (-1, 1)]
@@ -102,9 +111,10 @@ def _times(clock: Form, balls: Balls) -> Floats:
     return np.clip(sides, *ends) + 0.0  # A residual over -0.0 would have the wrong sign.
 
 
-def _clock(clock: Form, times: Floats) -> Clock:
+def clock_of(clock: Form, times: Floats) -> Clock:
     seen, nothing = clock.frequencies, np.zeros(clock.n_states)
-    mean = seen.mean(nothing, 1)
+    middle = (seen.top(nothing, 1) - seen.top(nothing, -1)) / 2  # For a pair with no sample.
+    mean = np.where(clock.lengths > 0, seen.mean(nothing, 1), middle)
     variance = seen.variance(nothing, 1) + clock.scatter / np.maximum(clock.calls, 1)
     room = np.maximum(seen.top(nothing, 1) - mean, seen.top(nothing, -1) + mean)
     return Clock(mean, abs(times - mean).max(axis=0), np.sqrt(variance), room)

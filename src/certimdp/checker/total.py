@@ -31,7 +31,7 @@ def recompute(
     certificate: Certificate,
 ) -> Bounds:
     """What the witness proves."""
-    (form, lowest, highest), witness = _standard_form(samples, criterion), certificate.witness
+    (form, lowest, highest), witness = standard_form(samples, criterion), certificate.witness
     require_vectors(form, witness)
     require(witness, {"gates": ("int64", (form.n_states,))})
     pairs, gates = own_pairs(form, certificate.pairs), np.asarray(witness.gates)
@@ -41,25 +41,25 @@ def recompute(
     true, own = (
         each.balls(witness.split, delta, OUTCOMES, 1, unknown)[0] for each in (form, direct)
     )
-    best = _ceiling("upper", form, true, witness.upper, every, highest)
-    low = -_ceiling("lower", direct, own, -witness.lower, chosen, -lowest, sign=-1)
-    high = _ceiling("policy_upper", direct, own, witness.policy_upper, chosen, highest)
+    best = ceiling("upper", form, true, witness.upper, every, highest)
+    low = -ceiling("lower", direct, own, -witness.lower, chosen, -lowest, sign=-1)
+    high = ceiling("policy_upper", direct, own, witness.policy_upper, chosen, highest)
     regrets, span = [], highest - lowest
     if witness.errors is not None:
         response = Response(direct, own, 1.0, pairs)
         noise, sizes = response.noise(witness.errors, form.budget(delta)), witness.errors[0]
-        floor, ceiling = response.bounds(noise, sizes, lambda values, _: values - values[-1])
-        low, high = np.maximum(low, floor), np.minimum(high, ceiling)
+        floor, roof = response.bounds(noise, sizes, lambda values, _: values - values[-1])
+        low, high = np.maximum(low, floor), np.minimum(high, roof)
         gains = np.where(idle, 0, response.advantages(noise, sizes))
         if witness.regret is not None:
-            regret = _ceiling("regret", form, true, witness.regret, every, span, 0, gains, -low)
+            regret = ceiling("regret", form, true, witness.regret, every, span, 0, gains, -low)
             regrets.append(regret)
     if chosen.all():
         regrets.append(np.where(best - low < np.inf, 0, np.inf))
     return Bounds.of(form, start, (low, high, best), regrets, span)
 
 
-def _standard_form(samples: Samples, criterion: Total | Reachability) -> tuple[Form, float, float]:
+def standard_form(samples: Samples, criterion: Total | Reachability) -> tuple[Form, float, float]:
     """The form, and the least and the greatest standard total."""
     sign, space = criterion.sign, samples.space
     ending = replace(samples, problem=replace(samples.problem, episodic=True))
@@ -108,29 +108,35 @@ def _through_gates(form: Form, pairs: Ints, gates: Ints) -> tuple[Bools, Form]:
     return idle, direct
 
 
-def _ceiling(
+def ceiling(
     name: str,
     form: Form,
     balls: Balls,
     values: Floats,
-    allowed: Bools,
+    allowed: Bools | Floats,
     highest: float,
     sign: int = 1,
     bonus: Floats | float = 0.0,
     stay: Floats | float = 0.0,
 ) -> Floats:
-    """Lemma 7, for the `allowed` pairs, when each step pays `sign * reward + bonus`."""
+    """Lemma 7, for the `allowed` pairs, when each step pays `sign * reward + bonus`.
+
+    If `allowed` has their chances, each state tosses a coin between its pairs (Lemma T1).
+    """
+    chances, allowed = allowed if allowed.dtype == float else None, allowed > 0
     values, states, reach = np.append(values[:-1], 0), form.state_of, form.reach
     here, infinite, rounding = values[states], values >= ROOF, form.rounding(values)
-    returns = bonus + balls.mean(values, sign) + balls.rise(values, sign, allowed)
+    returns = balls.mean(values, sign) + balls.rise(values, sign, allowed) + rounding
     pairs, onward = reach["pair"], np.append(values, values.max())[reach["successor"]]
     pays = sign * reach["high" if sign > 0 else "low"] + (bonus + np.zeros(len(here)))[pairs]
     # An outcome that pays nothing is compared exactly, so level ground needs no margin.
     below = np.where(pays == 0, onward, pays + onward + rounding[pairs]) <= here[pairs]
     level = (np.bincount(pairs, ~below) == 0) & (values >= stay)[states]
-    holds = ((returns + rounding < here) | level) & (
-        form.frequencies.top(infinite.astype(float), 0) == 0
-    )
+    if chances is not None:
+        returns = np.bincount(states, chances * (np.minimum(returns, highest) + rounding))[states]
+        level = np.bincount(states, allowed & ~level)[states] == 0
+    finite = form.frequencies.top(infinite.astype(float), 0) == 0
+    holds = ((bonus + returns < here) | level) & finite
     if not (holds | ((values >= highest) | infinite)[states])[:-1][allowed[:-1]].all():
         raise CertimdpError(f"The counts do not support the witness `{name}`.")
     return np.minimum(np.where(infinite, np.inf, values), highest)

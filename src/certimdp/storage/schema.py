@@ -10,11 +10,14 @@ from typing import Any
 
 from certimdp.certificate.certificate import (
     Certificate,
+    ClassGains,
     Gain,
     GainWitness,
     Improvement,
     Mixture,
+    MovingPair,
     MovingWitness,
+    Unrolled,
     Witness,
 )
 from certimdp.certificate.sparse.witness import SparseWitness
@@ -78,7 +81,10 @@ RECORDS: Schema = {
     ),
     "Improvement": (Improvement, "low high bounds baseline gains"),
     "Gain": (Gain, "bounds proof witness mean values"),
-    "GainWitness": (GainWitness, "split reverse bracket ceilings caps centre"),
+    "GainWitness": (GainWitness, "split reverse bracket ceilings caps centre reference"),
+    "ClassGains": (ClassGains, "classes biases gains inner outer"),
+    "Unrolled": (Unrolled, "split window"),
+    "MovingPair": (MovingPair, "keys directions lower upper"),
     "Mixture": (Mixture, "anchor gains"),
     "Strategy": (Strategy, "pairs weights"),
     "Witness": (Witness, "split upper lower policy_upper errors regret gates reference gains"),

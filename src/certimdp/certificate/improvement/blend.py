@@ -64,6 +64,7 @@ class Blend(Balls):
         means, rises, slopes = (
             row_sums(firsts, shares * x) for x in (each.means, each.rises, each.slopes)
         )
+        rises += self.above - row_sums(firsts, shares * parts.above)  # What was charged since.
         rests = shares * (1 - row_sums(parts.indptr, each.weights))
         top_state, staying = each.top_state[row_argmax(firsts, rests)], self.wages + gamma * values
         stays = staying < means + rises

@@ -10,6 +10,7 @@ from certimdp.certificate.form import Form
 from certimdp.certificate.improvement.contrast import Contrast
 from certimdp.certificate.improvement.routes import contrasts_of, safe_changes
 from certimdp.certificate.objectives.horizon import HorizonReward
+from certimdp.certificate.objectives.total import TotalReward
 from certimdp.certificate.proof import MARGIN, Evidence, Proof
 from certimdp.certificate.start import Start
 from certimdp.model.arrays import Floats
@@ -41,8 +42,11 @@ class Difference:
             low, high = np.maximum(low, gain.bounds[:, 0]), np.minimum(high, gain.bounds[:, 1])
         changed = self.policy.differs(self.baseline, self.form.offsets)
         if not (changed.any() and isinstance(self.form.objective, HorizonReward)):
-            low = np.maximum(low, low[changed].min(initial=0))
-            high = np.minimum(high, high[changed].max(initial=0))
+            total = changed.any() and isinstance(self.form.objective, TotalReward)
+            low = np.where(total & np.isinf(low), low, low.clip(low[changed].min(initial=0)))
+            high = np.where(
+                total & np.isinf(high), high, high.clip(max=high[changed].max(initial=0))
+            )
         return np.c_[low, high] + 0.0
 
 

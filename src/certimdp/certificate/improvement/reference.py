@@ -76,12 +76,15 @@ class Reference:
         coupling, spread = np.zeros((2, len(chances), form.n_states))
         cells = seen.indptr, seen.successors, seen.centre, form.state_of
         pair_responses(*cells, form.gamma, chain.response, chain.drift, coupling, spread)
+        if seen.times is not None:
+            coupling += np.outer(1 - seen.durations, chain.drift)
         return cls(form, chances, centre, seen, true, box, chain, coupling, spread)
 
     @cached_property
     def returns(self) -> Floats:
-        """Each pair's return under the frequencies."""
-        return self.seen.moments(self.chain.values, self.form.gamma)[0]
+        """Each pair's return under the frequencies. Time past one step is charged at the gain."""
+        charges = self.chain.gain * (self.seen.durations - 1)
+        return self.seen.moments(self.chain.values, self.form.gamma)[0] - charges
 
     @cached_property
     def caps(self) -> Floats | None:
@@ -204,6 +207,9 @@ class Reference:
                 near + balls.mean(errors[1 - side][seen.successors])
             )
             found[side] = (maxima.means - mean).clip(0) + maxima.rises + gamma * (moved + room)
+        if (times := rows.sides[0].times) is not None:  # See docs/proofs/improvement-rates.md.
+            rate = abs(self.chain.gain) + np.abs(self.chain.drift) @ caps.max(axis=0) + blur
+            found += rate * np.abs(times - times[:, 1:2]).max(axis=1)
         margin = self.true.rounding(np.abs(self.chain.values) + errors.max(axis=0))
         return np.minimum(found + margin, rows.most_noise)
 

@@ -1,11 +1,17 @@
 """From each kind of evidence to its bounds on a difference, and to its safe changes."""
 
-from functools import singledispatch
+from functools import partial, singledispatch
 
-from certimdp.certificate.improvement import stationary
+from certimdp.certificate.classes.proof import AverageEvidence
+from certimdp.certificate.horizon.proof import HorizonEvidence
+from certimdp.certificate.improvement import classes, stationary, totals
 from certimdp.certificate.improvement.contrast import Contrast
+from certimdp.certificate.improvement.horizon import HorizonContrast, horizon_changes
+from certimdp.certificate.improvement.rates import RateFooting
+from certimdp.certificate.improvement.shocks import ShockContrast, shock_changes
 from certimdp.certificate.proof import Evidence
 from certimdp.certificate.rate.proof import RateEvidence
+from certimdp.certificate.shocks.proof import ShockEvidence
 from certimdp.certificate.stationary import StationaryEvidence
 from certimdp.certificate.total.proof import TotalEvidence
 from certimdp.model.strategy import Strategy
@@ -25,6 +31,13 @@ def safe_changes(evidence: Evidence, baseline: Strategy) -> list[Strategy]:
 
 contrasts_of.register(StationaryEvidence, stationary.contrasts)
 safe_changes.register(StationaryEvidence, stationary.changes)
-for _kind in TotalEvidence, RateEvidence:
-    contrasts_of.register(_kind, contrasts_of.dispatch(Evidence))
-    safe_changes.register(_kind, safe_changes.dispatch(Evidence))
+contrasts_of.register(TotalEvidence, totals.contrasts)
+safe_changes.register(TotalEvidence, partial(stationary.changes, kind=totals.TotalFooting))
+contrasts_of.register(RateEvidence, partial(stationary.contrasts, kind=RateFooting))
+safe_changes.register(RateEvidence, partial(stationary.changes, kind=RateFooting))
+contrasts_of.register(AverageEvidence, classes.contrasts)
+safe_changes.register(AverageEvidence, classes.changes)
+contrasts_of.register(HorizonEvidence, lambda *question: [HorizonContrast(*question)])
+safe_changes.register(HorizonEvidence, horizon_changes)
+contrasts_of.register(ShockEvidence, lambda *question: [ShockContrast(*question)])
+safe_changes.register(ShockEvidence, shock_changes)

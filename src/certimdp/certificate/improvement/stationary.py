@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -26,6 +27,8 @@ SEARCHES = 4  # Rounds of policy iteration for a safe change.
 @dataclass(frozen=True, eq=False)
 class Footing:
     """What is known of one policy's values, and so of every other action's advantage over it."""
+
+    PROOF: ClassVar[str] = "gain-1"
 
     confidence: Confidence
     policy: Strategy
@@ -52,28 +55,50 @@ class Footing:
         return self.form.objective.clip(np.array([-floor.bounds, roof.bounds]))
 
     @cached_property
+    def box(self) -> Floats | None:
+        """`limits`, if they hold the values that a pair's return is taken on."""
+        return self.limits if self.form.gamma < 1 else None
+
+    @cached_property
     def reference(self) -> Reference | None:
         """None while the response to noise is of no use."""
-        box = self.limits if self.form.gamma < 1 else None
-        found = Reference.of(self.form, self.confidence.true, self.chances, box)
+        found = Reference.of(self.form, self.confidence.true, self.chances, self.box)
         return None if found is None or found.caps is None else found
 
     @cached_property
     def returns(self) -> Floats:
-        """With a discount, the most that each pair can return on the values, and its negative."""
-        true, gamma, (low, high) = self.confidence.true, self.form.gamma, self.limits
+        """The most that each pair can return on the values in `box`, and its negative."""
+        assert self.box is not None
+        true, gamma, (low, high) = self.confidence.true, self.form.gamma, self.box
         sides = true.maxima(high, gamma).returns, true.negated().maxima(-low, gamma).returns
-        return np.array(sides) + 2 * true.rounding(high)
+        return np.array(sides) + 2 * true.rounding(self.box)
 
     def advantages(self, chances: Floats) -> Floats | None:
         """How far above and below 0 the advantage of playing `chances` can be, in each state."""
         change, found = chances - self.chances, []
         if self.reference is not None:
             found.append(self.reference.advantages(change))
-        if self.form.gamma < 1:
+        if self.box is not None:
             terms = change.clip(0) * self.returns - change.clip(None, 0) * self.returns[::-1]
             found.append(np.add.reduceat(terms, self.form.offsets[:-1], axis=1))
         return np.min(found, axis=0) if found else None
+
+    def added(self, chances: Floats, rewards: Floats, side: int) -> Ceiling:
+        """On the value of playing `chances`, with one side of the advantages as rewards (I2)."""
+        (low, high), horizon = self.limits, self.form.objective.horizon
+        most = np.minimum((horizon - low, high)[side], rewards.max() * horizon)
+        found = self.paid(chances, rewards, most / horizon)
+        return replace(found, bounds=np.minimum(found.bounds, most))
+
+    def paid(self, chances: Floats, rewards: Floats, wages: Floats | float = np.inf) -> Ceiling:
+        """On the value of playing `chances`, if each state pays a known reward."""
+        form = self.form
+        balls = self.confidence.true.paying(rewards[form.state_of])
+        return _ceiling(form, replace(Blend.of(balls, form.state_of, chances), wages=wages))
+
+    def witness(self, reverse: bool, bracket: Floats, ceilings: Floats) -> GainWitness:
+        found = () if self.reference is None else (self.reference.caps, self.reference.centre)
+        return GainWitness(self.confidence.split, reverse, bracket, ceilings, *found)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,32 +118,19 @@ class StationaryContrast(Contrast):
         return self.footing.advantages(self.chances)
 
     def ceiling(self, side: int) -> Ceiling:
-        """On the difference, or for side 1 on its negative (Lemma I2)."""
+        """On the difference, or for side 1 on its negative."""
         assert self.advantages is not None
-        form, (low, high) = self.footing.form, self.footing.limits
-        rewards, horizon = self.advantages[side], form.objective.horizon
-        most = np.minimum((horizon - low, high)[side], rewards.max() * horizon)
-        balls = self.footing.confidence.true.paying(rewards[form.state_of])
-        balls = replace(Blend.of(balls, form.state_of, self.chances), wages=most / horizon)
-        found = _ceiling(form, balls)
-        return replace(found, bounds=np.minimum(found.bounds, most))
+        return self.footing.added(self.chances, self.advantages[side], side)
 
     @cached_property
     def gain(self) -> Gain | None:
         if self.advantages is None:
             return None
-        footing, reference = self.footing, self.footing.reference
-        above, below = self.ceiling(0), self.ceiling(1)
-        witness = GainWitness(
-            footing.confidence.split,
-            self.reverse,
-            np.array([-footing.bracket[0].values, footing.bracket[1].values]),
-            np.array([above.values, below.values]),
-            None if reference is None else reference.caps,
-            None if reference is None else reference.centre,
-        )
+        footing, above, below = self.footing, self.ceiling(0), self.ceiling(1)
+        bracket = np.array([-footing.bracket[0].values, footing.bracket[1].values])
+        witness = footing.witness(self.reverse, bracket, np.array([above.values, below.values]))
         high, low = (below, above) if self.reverse else (above, below)
-        gain = stated_gain(footing.form, -low.bounds, high.bounds, "gain-1", witness)
+        gain = stated_gain(footing.form, -low.bounds, high.bounds, footing.PROOF, witness)
         own = stated_intervals(footing.form, *footing.limits)
         return replace(gain, values=own) if self.reverse else gain
 
@@ -126,25 +138,34 @@ class StationaryContrast(Contrast):
 _FOOTINGS: WeakKeyDictionary[Evidence, list[Footing]] = WeakKeyDictionary()
 
 
-def footing_of(evidence: StationaryEvidence, policy: Strategy) -> Footing:
+def footing_of(
+    evidence: StationaryEvidence, policy: Strategy, kind: type[Footing] = Footing
+) -> Footing:
     """The last few are kept while `evidence` lives, as one policy is compared with several."""
     kept = _FOOTINGS.setdefault(evidence, [])
-    found = next((x for x in kept if x.policy == policy), Footing(evidence.confidence, policy))
+    found = next((x for x in kept if x.policy == policy), kind(evidence.confidence, policy))
     kept[:] = [found, *(x for x in kept if x is not found)][:3]
     return found
 
 
-def contrasts(evidence: StationaryEvidence, policy: Strategy, baseline: Strategy) -> list[Contrast]:
+def contrasts(
+    evidence: StationaryEvidence,
+    policy: Strategy,
+    baseline: Strategy,
+    kind: type[Footing] = Footing,
+) -> list[Contrast]:
     """With the noise around the baseline, and around the policy."""
     return [
-        StationaryContrast(footing_of(evidence, baseline), policy),
-        StationaryContrast(footing_of(evidence, policy), baseline, reverse=True),
+        StationaryContrast(footing_of(evidence, baseline, kind), policy),
+        StationaryContrast(footing_of(evidence, policy, kind), baseline, reverse=True),
     ]
 
 
-def changes(evidence: StationaryEvidence, baseline: Strategy) -> list[Strategy]:
+def changes(
+    evidence: StationaryEvidence, baseline: Strategy, kind: type[Footing] = Footing
+) -> list[Strategy]:
     """Move an action's chance to another wherever the other's worst case beats its best."""
-    footing = footing_of(evidence, baseline)
+    footing = footing_of(evidence, baseline, kind)
     form, own, ranges = footing.form, footing.chances, _pair_advantages(footing)
     if ranges is None:
         return []
@@ -167,7 +188,7 @@ def changes(evidence: StationaryEvidence, baseline: Strategy) -> list[Strategy]:
 def _pair_advantages(footing: Footing) -> Floats | None:
     """As `Footing.advantages`, for each pair alone, up to a constant for each state."""
     if (reference := footing.reference) is None or reference.caps is None:
-        return footing.returns if footing.form.gamma < 1 else None
+        return None if footing.box is None else footing.returns
     mean = reference.by_state(footing.chances) @ reference.coupling
     rows = reference.coupling - mean[footing.form.state_of]
     shared = extremes(rows, np.abs(rows), reference.caps)

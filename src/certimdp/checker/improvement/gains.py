@@ -6,17 +6,27 @@ from typing import Any
 import numpy as np
 
 from certimdp.certificate.certificate import Gain
-from certimdp.checker.improvement import horizon, ongoing, shocks
+from certimdp.checker.improvement import classes, horizon, ongoing, rates, shocks, totals
 from certimdp.checker.improvement.question import Gap, Question
 from certimdp.checker.start import most
 from certimdp.model.arrays import Floats
-from certimdp.model.criteria import Average, Criterion, Discounted, FiniteHorizon
+from certimdp.model.criteria import (
+    Average,
+    Criterion,
+    Discounted,
+    FiniteHorizon,
+    Reachability,
+    Total,
+)
 from certimdp.model.errors import CertimdpError
 
 # Each proof's checker, and the criteria that it is a proof for.
 GAINS: dict[str, tuple[Callable[[Question, Any], Gap], tuple[type, ...]]] = {
     "gain-1": (ongoing.recompute, (Discounted, Average)),
     "horizon-gain-1": (horizon.recompute, (FiniteHorizon,)),
+    "total-gain-1": (totals.recompute, (Total, Reachability)),
+    "rate-gain-1": (rates.recompute, (Average,)),
+    "classes-gain-1": (classes.recompute, (Average,)),
     "shocks-gain-1": (shocks.recompute, (Criterion,)),
 }
 
@@ -36,8 +46,10 @@ def narrowed(question: Question, gaps: Sequence[Gap]) -> tuple[Floats, Floats]:
     if not changed.any():
         low = high = np.zeros(len(changed))
     elif not isinstance(question.criterion, FiniteHorizon):  # Lemma I1.
-        low = np.maximum(low, np.minimum(low[changed].min(), 0))
-        high = np.minimum(high, np.maximum(high[changed].max(), 0))
+        lowest, highest = np.minimum(low[changed].min(), 0), np.maximum(high[changed].max(), 0)
+        total = isinstance(question.criterion, Total)  # Both may be infinite before any change.
+        low = np.where(total & np.isinf(low), low, np.maximum(low, lowest))
+        high = np.where(total & np.isinf(high), high, np.minimum(high, highest))
     bounds, start = np.c_[low, high], question.start
     means = [np.array([-most(-low, start), most(high, start)])]
     means += [gap.mean for gap in gaps if gap.mean is not None and start is not None]

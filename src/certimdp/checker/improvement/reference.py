@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
+from certimdp.certificate.certificate import GainWitness
 from certimdp.checker.balls import CELL, Balls, sums
+from certimdp.checker.bounds import require
 from certimdp.checker.form import Form
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.errors import CertimdpError
@@ -23,9 +25,14 @@ class Reference:
         true: Balls,
         gamma: float,
         chances: Floats,
-        centre: Floats,
+        witness: GainWitness,
         box: Floats | None,
+        durations: Floats | float = 1.0,
+        leeway: Floats | float = 0.0,
     ) -> None:
+        """Each pair's mean duration is within its `leeway` of its entry of `durations`."""
+        require(witness, {"centre": ("float", (form.n_states,))})
+        centre, self.durations, self.leeway = np.asarray(witness.centre), durations, leeway
         self.form, self.gamma, self.chances, self.box = form, gamma, chances, box
         if not (centre.min() >= 0 and abs(centre.sum() - 1) < 1e-9):
             raise CertimdpError("The witness `centre` must be a distribution over the states.")
@@ -43,7 +50,7 @@ class Reference:
         # Joined cells add up to 1 only nearly, which would make a sure move seem to vary.
         self.moves.data /= self.moves.sum(axis=1).repeat(np.diff(self.moves.indptr))
         system = np.eye(size) - gamma * (self._mix(chances) @ self.moves).toarray()
-        system[:, 0] = 1
+        system[:, 0] = self._by_state(chances * durations)
         try:
             inverse = np.linalg.inv(system)
         except np.linalg.LinAlgError:
@@ -76,13 +83,16 @@ class Reference:
             raise CertimdpError("The counts do not support the witness `caps`.")
 
         changed, shift = np.unique(form.state_of[change != 0]), self._mix(change) @ self.moves
+        longer = self._by_state(change * (self.durations - 1))
         own, found = np.zeros(form.n_states), np.zeros((2, form.n_states))
         for states in _blocks(changed, form.n_states):
             rows, lines = gamma * (shift[states] @ self.to_values), np.arange(len(states))
+            rows -= np.outer(longer[states], self.to_gain)
             own[states], rows[lines, states] = rows[lines, states], 0
             found[:, states] = _extremes(rows, caps)
         weights = change + own[form.state_of] * self.chances
         estimate = self._by_state(change * self.seen.mean(gamma * self.values, 1))
+        estimate -= self.gain * longer
         for side, sign in enumerate(SIGNS):
             direct = np.where(weights > 0, noise[side], -noise[1 - side]) * weights
             total = sign * estimate + self._by_state(direct) + abs(own) * residual + rounding + blur
@@ -119,13 +129,14 @@ class Reference:
             noise = replace(true, reach=reach).rise(onward, sign, wanted)
             noise += np.maximum(mean - seen.mean(onward, sign), 0) + gamma * true.sway * spreads
             noise += gamma * np.minimum(true.radius, 1) * (near + true.mean(errors[1 - side], 0))
+            noise += self.leeway * (abs(self.gain) + abs(self.to_gain) @ caps.max(axis=0) + blur)
             found.append(np.minimum(noise + form.rounding(abs(self.values) + sizes), most))
         return np.array(found)
 
     def _residuals(self) -> Floats:
         """By how much the estimates miss their own equations."""
-        returns = self.seen.mean(self.gamma * self.values, 1)
-        return self._by_state(self.chances * returns) - self.values - self.gain
+        returns = self.seen.mean(self.gamma * self.values, 1) - self.gain * self.durations
+        return self._by_state(self.chances * returns) - self.values
 
     def _by_state(self, terms: Floats) -> Floats:
         return sums(self.form.state_of, terms, self.form.n_states)
