@@ -1,0 +1,74 @@
+"""The learner of an environment, which asks for legs of a journey and not for calls by pair."""
+
+from dataclasses import replace
+
+from certimdp.learning.learner import Learner
+from certimdp.methods.method import Advice
+from certimdp.methods.travel.journey import Journey
+from certimdp.methods.travel.needs import out_of_reach
+from certimdp.model.arrays import Ints
+from certimdp.results.run import Run
+from certimdp.samples.tally import Tally
+from certimdp.simulation.checks.simulator_checks import Check
+from certimdp.simulation.checks.steadiness import drift_from
+
+
+class TravellingLearner(Learner):
+    """A round of the method becomes a number of calls, and a behaviour policy for each stage."""
+
+    @property
+    def journey(self) -> Journey:
+        return self._run.journey or Journey()
+
+    @property
+    def done(self) -> bool:
+        return not self._under_way and super().done
+
+    @property
+    def _under_way(self) -> bool:
+        """The first stage needs no advice: there may be no state yet to give it on."""
+        run, journey = self._run, self.journey
+        more = journey.left > 0 or not run.samples.resets.any()
+        return journey.walking or (more and run.calls_left > 0)
+
+    def _advice(self, run: Run) -> Advice:
+        advice, task = super()._advice(run), run.task.given(run.samples)
+        if advice.request is None or run.journey is None:
+            return advice
+        on_values = task.aim(advice.certificate).on_values
+        rounds = run.history_to(advice)
+        bounds = [(x.calls, (x.width if on_values else None) or x.loss_bound) for x in rounds]
+        stall = out_of_reach(run.samples, run.journey.news, bounds)
+        return replace(advice, request=None, stall=stall) if stall else advice
+
+    def ask_legs(self, size: int | None) -> None:
+        """Open a stage with legs of `size` calls, unless one is open."""
+        run, journey = self._run, self.journey
+        if journey.walking:
+            return
+        task = run.task.given(run.samples)
+        if not self._under_way:
+            advice = self._advice(run)
+            run = replace(run.opened(advice, None), request=None)
+            journey = journey.toward(task, run.samples, advice)
+        most = max(min(run.calls_left, self.clock.calls_left(run)), 1)
+        run = run.with_samples(streams=run.samples.streams | {f"seed {task.seed}"})
+        journey = journey.staged(task, run.samples, size, most)
+        self._run = replace(run, journey=journey, rounds=run.rounds or 1)
+
+    def tell_leg(self, cells: Tally, starts: Ints, cut_ages: Ints, check: Check) -> None:
+        """The next leg's counts, which stay loose until `end_legs`."""
+        run, journey = self._run.checked(check), self.journey.after(starts, cut_ages)
+        self._run = replace(run, loose=(*run.loose, cells), journey=journey)
+
+    def end_legs(self, halt: bool = False) -> str | None:
+        """Merge the stage, or drop it and return the evidence that it is unlike the rest."""
+        run, journey = self._run, self.journey.halted() if halt else self.journey
+        if unlike := drift_from(run.samples, run.loose) if run.loose else None:
+            journey = replace(journey.halted(), starts=journey.starts[:0])
+            run = replace(run, loose=())
+        self._run = replace(run, journey=journey).merged()
+        return unlike
+
+    def tell_refutation(self, reason: str) -> None:
+        self._run = self._run.with_samples(refuted=reason)

@@ -1,0 +1,1 @@
+"""Simulators that only reset and step."""
