@@ -206,8 +206,8 @@ def test_a_time_limit_counts_every_call():
 
 
 def test_what_cannot_travel_is_refused_by_name():
-    with pytest.raises(cm.CertimdpError, match="Interval needs calls at pairs"):
-        cm.learn(environment(), GAMMA, epsilon=1, method=cm.Interval())
+    with pytest.raises(cm.CertimdpError, match="Bespoke needs calls at pairs"):
+        cm.learn(environment(), GAMMA, epsilon=1, method=cm.Bespoke())
     with pytest.raises(cm.CertimdpError, match="environment of its own"):
         cm.learn(cm.Environment(World(ROWS, START), **declared(ROWS)), GAMMA, epsilon=1, workers=2)
     with pytest.raises(cm.CertimdpError, match="cannot be put into the states"):

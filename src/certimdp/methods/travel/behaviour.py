@@ -21,7 +21,7 @@ from certimdp.samples.samples import Samples
 SLICES = 40  # For each doubling of the calls.
 DEAREST = 1e6  # No call is worth more than this many of the average one.
 SATED = 0.9  # A plan never asks for fewer calls than were made, so meeting it says little more.
-TRAPPED = 200  # The calls at each pair of a closed set of states, after which a reset may leave it.
+TRAPPED = 200  # The mean calls at the pairs of a closed set, after which a reset may leave it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,5 +111,6 @@ def _trapped(samples: Samples, met: Bools) -> Bools:
     graph = sparse.csr_array((np.ones(len(ends[0])), ends), (space.end, space.end))
     _, classes = connected_components(graph, connection="strong")
     leaves = classes[ends[0]] != classes[ends[1]]
-    unsure = np.r_[classes[ends[0][leaves]], classes[space.state_of[samples.counts < TRAPPED]]]
+    young = np.flatnonzero(np.bincount(classes[space.state_of], samples.counts - TRAPPED) < 0)
+    unsure = np.r_[classes[ends[0][leaves]], classes[space.state_of[samples.counts == 0]], young]
     return ~np.isin(classes, unsure) & (len(np.unique(classes[met])) > 1)
