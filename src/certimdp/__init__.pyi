@@ -34,6 +34,7 @@ from .planning.solve import solve as solve
 from .results.result import Result as Result
 from .results.result import Status as Status
 from .samples.samples import Samples as Samples
+from .simulation.environments.environment import Environment as Environment
 from .simulation.failures import SimulatorError as SimulatorError
 from .simulation.shocks.shocks import Shocks as Shocks
 from .simulation.simulator import Simulator as Simulator

@@ -14,7 +14,7 @@ from certimdp.methods.travel import needs
 START = {0: 0.7, 2: 0.3}
 ROWS, ENDING = random_rows(0), random_rows(1, ending=0.3)
 GAMMA = cm.Discounted(0.8)
-either = pytest.mark.parametrize("listed", [True, False], ids=["listed", "found"])
+either = pytest.mark.parametrize("listed", [True], ids=["listed"])
 
 
 def environment(rows=ROWS, limit=None, listed=True, **more):

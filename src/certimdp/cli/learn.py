@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from certimdp.cli import options
-from certimdp.cli.declaring import Declared
+from certimdp.cli.declaring import Declared, RewardRange
 from certimdp.cli.goal import Goal, Start
 from certimdp.cli.method_options import MethodName, MethodSettings
 from certimdp.cli.model_options import ModelOptions, TableOptions
@@ -58,6 +58,7 @@ def learn(
     *,
     goal: Goal,
     declared: Declared,
+    reward_range: RewardRange = None,
     start: Start = None,
     policies: Policies,
     accuracy: options.Accuracy,
@@ -79,11 +80,15 @@ def learn(
     """Sample a simulator until a policy is proved within epsilon of the best, or to a precision."""
     from certimdp.learning.learn import learn as learn_policy
     from certimdp.methods.names import method_named
+    from certimdp.model.criteria import Average
+    from certimdp.simulation.environments.environment import Environment
 
     chosen = method_named(method, **vars(settings))
     with redirect_stdout(sys.stderr), _cluster(scheduler) as client:  # A simulator may print.
-        source = open_target(target, reading)
+        source = open_target(target, reading, reward_range)
         simulator = source.exact().simulator() if from_model else source.simulator()
+        if isinstance(simulator, Environment) and goal.average:
+            simulator = simulator.suited_to(Average())
         simulator = copy(simulator)
         problem = simulator.problem = declared.added_to(simulator.problem, reading.encoding)
         labels = problem.named_sets

@@ -5,7 +5,7 @@ import sys
 from ast import literal_eval
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib.util import module_from_spec, spec_from_file_location
 from inspect import signature
 from pathlib import Path
@@ -19,6 +19,7 @@ from certimdp.model.errors import CertimdpError
 
 if TYPE_CHECKING:
     from certimdp.model.mdp import MDP
+    from certimdp.simulation.environments.environment import Environment
     from certimdp.simulation.shocks.shocks import Shocks
     from certimdp.simulation.simulator import Simulator
 
@@ -27,7 +28,7 @@ TargetName = Annotated[
     typer.Argument(
         metavar="TARGET",
         help="`example:NAME`, `gym:ID`, `file.py:name` or a model file. The first three take "
-        "parameters, as in `example:queue,capacity=50`.",
+        "parameters, as in `example:queue,capacity=50` or `gym:Blackjack-v1,sab=False`.",
     ),
 ]
 
@@ -36,7 +37,7 @@ TargetName = Annotated[
 class Target:
     """Each is built when it is first asked for. `model` is None where there is only a simulator."""
 
-    simulator: Callable[[], "Simulator"]
+    simulator: Callable[[], "Simulator | Environment"]
     model: Callable[[], "MDP"] | None = None
     shocks: "Shocks | None" = None
 
@@ -50,11 +51,15 @@ class Target:
         return self.model()
 
 
-def open_target(text: str, reading: ModelOptions | None = None) -> Target:
+def open_target(
+    text: str, reading: ModelOptions | None = None, reward_range: tuple[float, float] | None = None
+) -> Target:
+    if reward_range is not None and not text.startswith("gym:"):
+        raise CertimdpError("--reward-range goes with gym:ID. Any other TARGET declares its own.")
     if text.startswith("example:"):
         return _example(*_parameters(text.removeprefix("example:")))
     if text.startswith("gym:"):
-        return _gym(*_parameters(text.removeprefix("gym:")))
+        return _gym(*_parameters(text.removeprefix("gym:")), reward_range)
     if script := re.fullmatch(r"(.+?\.py)(?::(.*))?", text, re.DOTALL):
         return _script(Path(script[1]), *_parameters(script[2] or ""))
     if not Path(text).exists():
@@ -103,28 +108,38 @@ def _require_fit(function: Callable[..., Any], name: str, parameters: dict[str, 
         ) from None
 
 
-def _gym(name: str, parameters: dict[str, Any]) -> Target:
+def _gym(name: str, parameters: dict[str, Any], reward_range: Any) -> Target:
+    from certimdp.simulation.checks.settable import Unsettable
+    from certimdp.simulation.environments.environment import Environment
     from certimdp.simulation.sources.gymnasium import gymnasium_simulator, make, table_of
 
-    reward_range = parameters.pop("reward_range", None)
+    reward_range = parameters.pop("reward_range", reward_range)
     env = make(name, **parameters)
     model = cache(lambda: table_of(env)) if hasattr(env.unwrapped, "P") else None
-    return Target(lambda: gymnasium_simulator(env, reward_range), model)
+
+    def simulator() -> "Simulator | Environment":
+        try:
+            return gymnasium_simulator(env, reward_range)
+        except Unsettable:
+            return Environment(partial(make, name, **parameters), reward_range=reward_range)
+
+    return Target(simulator, model)
 
 
 def _script(path: Path, name: str, parameters: dict[str, Any]) -> Target:
     from certimdp.examples import Example
     from certimdp.model.mdp import MDP
+    from certimdp.simulation.environments.environment import Environment
     from certimdp.simulation.shocks.shocks import Shocks
     from certimdp.simulation.simulator import Simulator
 
-    kinds = Simulator, MDP, Example, Shocks
+    kinds = Simulator, Environment, MDP, Example, Shocks
     names = as_user(path, lambda: run_script(path))
     if name not in names:
         found = [key for key, value in names.items() if isinstance(value, kinds)]
         raise CertimdpError(
-            f"Write {path}:NAME, where NAME is a Simulator, an MDP or a function that returns one, "
-            "or Shocks with a history."
+            f"Write {path}:NAME, where NAME is a Simulator, an Environment, an MDP or a function "
+            "that returns one, or Shocks with a history."
             + (f" There is no {name!r} in that file." if name else "")
             + (f" It has {', '.join(found)}." if found else "")
         )
@@ -148,9 +163,10 @@ def _script(path: Path, name: str, parameters: dict[str, Any]) -> Target:
             )
 
         return Target(refuse, refuse, value)
-    if not isinstance(value, Simulator):
+    if not isinstance(value, Simulator | Environment):
         raise CertimdpError(
-            f"{path}:{name} gives a {type(value).__name__}, not a Simulator or an MDP."
+            f"{path}:{name} gives a {type(value).__name__}, not a Simulator or an MDP. Wrap "
+            "what only resets and steps in an Environment."
         )
     return Target(lambda: value, shocks=getattr(value, "shocks", None))
 

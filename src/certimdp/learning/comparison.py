@@ -20,6 +20,7 @@ from certimdp.model.errors import CertimdpError
 from certimdp.model.mdp import MDP
 from certimdp.planning.solve import Solution, evaluate, solve
 from certimdp.results.result import Result
+from certimdp.simulation.environments.environment import Environment
 from certimdp.simulation.simulator import Simulator
 
 if TYPE_CHECKING:
@@ -91,7 +92,7 @@ class Comparison:
 
 
 def compare(
-    target: MDP | Simulator,
+    target: MDP | Simulator | Environment,
     criterion: Criterion,
     methods: Mapping[str, Method] | Iterable[Method],
     *,
@@ -112,6 +113,8 @@ def compare(
     if not named or not seeds:
         raise CertimdpError("A comparison needs at least one method and one seed.")
     simulator = target.simulator() if isinstance(target, MDP) else target
+    if isinstance(simulator, Environment):
+        simulator = simulator.suited_to(criterion)
     problem = simulator.problem
     asked: dict[str, Any] = {"epsilon": epsilon, "precision": precision}
     task = Task.of(problem, criterion, start=start, delta=delta, budget=budget, **asked)

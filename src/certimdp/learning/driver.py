@@ -29,7 +29,7 @@ from certimdp.simulation.execution.jobs import (
     wave,
 )
 from certimdp.simulation.failures import SimulatorError
-from certimdp.simulation.sources.source import StepSource
+from certimdp.simulation.sources.source import Source, StepSource
 
 FASTEST_CALL = 1e-9
 FAIR_TRY = 15  # Seconds before a forecast may end a run.
@@ -47,7 +47,7 @@ class TooSlow(CertimdpError):
 class Driver:
     """Hands out jobs, and takes their counts in order."""
 
-    def __init__(self, learner: Learner, engine: Engine, progress: Progress) -> None:
+    def __init__(self, learner: Learner, engine: Engine[Source], progress: Progress) -> None:
         self.learner, self.engine, self.progress = learner, engine, progress
         self.need = learner.method.need(learner.run.task, learner.problem)
         self.checks, self.clock = SimulatorChecks(engine), learner.clock

@@ -77,6 +77,11 @@ def require_affordable(method: Method, task: Task, problem: Problem) -> None:
             f"{type(method).__name__} samples each pair on its own, so it cannot use draws of "
             "Shocks. Use Adaptive() or Uniform()."
         )
+    if problem.travels and not method.TRAVELS:
+        raise CertimdpError(
+            f"{type(method).__name__} needs calls at pairs of its choosing, and an Environment "
+            "cannot be put into a state. Use Adaptive() or Uniform()."
+        )
     need = method.need(task, problem)
     if task.budget is not None and need > task.budget:
         why = f"which is over the budget of {task.budget:,}"

@@ -9,6 +9,8 @@ from typing import Any
 from certimdp.learning.driver import Driver, TooSlow
 from certimdp.learning.learner import Learner
 from certimdp.learning.progress import Progress
+from certimdp.learning.traveller import Traveller
+from certimdp.learning.travelling import TravellingLearner
 from certimdp.methods.method import Method
 from certimdp.model.criteria import Criterion
 from certimdp.model.errors import CertimdpError
@@ -17,14 +19,16 @@ from certimdp.model.policy import AnyPolicy
 from certimdp.results.result import Result, Status
 from certimdp.samples.samples import Samples
 from certimdp.simulation.checks.generators import UnsoundSimulator
+from certimdp.simulation.environments.environment import Environment
 from certimdp.simulation.execution.engines import engine_for
 from certimdp.simulation.execution.jobs import is_interrupt
 from certimdp.simulation.shocks.shocks import Shocks
 from certimdp.simulation.simulator import Simulator
+from certimdp.storage.saving import withdraw
 
 
 def learn(
-    simulator: Simulator,
+    simulator: Simulator | Environment,
     criterion: Criterion,
     *,
     epsilon: float | None = None,
@@ -57,7 +61,7 @@ def learn(
         budget: The most calls in all, counting those in `samples` and in `run_dir`.
         time_limit: Seconds, or a `timedelta`, from now. A call that has begun is waited for.
         start: A state, or a mapping from states to probabilities. By default the bound is for
-            the worst state.
+            the worst state, or in an `Environment` for wherever a reset leads.
         policy: A policy to sample for, and not to replace: a mapping or a function from each state
             to its action, or to a mapping from actions to probabilities.
         baseline: A policy to compare with, in `improvement`. If no `policy` is given, the one
@@ -71,12 +75,14 @@ def learn(
         same_simulator: Keep the folder's samples although the simulator looks changed.
         progress: Whether to show progress. By default, on a terminal or in a notebook.
     """
-    if not isinstance(simulator, Simulator):
+    if isinstance(simulator, Environment):
+        simulator = simulator.suited_to(criterion)
+    elif not isinstance(simulator, Simulator):
         hints = {MDP: "mdp.simulator()", Shocks: "shocks.simulator(draw)"}
-        hint = hints.get(type(simulator), "Simulator(step, states=...)")
+        hint = hints.get(type(simulator), "Simulator(step, ...), or Environment(env, ...)")
         raise CertimdpError(f"learn needs a Simulator, not a {type(simulator).__name__}: {hint}.")
-    learner = Learner(
-        simulator,
+    learner = (TravellingLearner if isinstance(simulator, Environment) else Learner)(
+        simulator.problem,
         criterion,
         epsilon=epsilon,
         precision=precision,
@@ -108,16 +114,22 @@ def learn(
 
 def _run(
     learner: Learner,
-    simulator: Simulator,
+    simulator: Simulator | Environment,
     workers: int | None,
     executor: Any,
     progress: bool | None,
 ) -> Result:
     try:
         with ExitStack() as stack:
-            engine = stack.enter_context(closing(engine_for(simulator.source, workers, executor)))
             shown = stack.enter_context(closing(Progress(progress, learner.clock)))
-            ending = Driver(learner, engine, shown).drive()
+            if isinstance(simulator, Environment):
+                assert isinstance(learner, TravellingLearner)
+                walker = simulator.walker(copies=executor is not None or workers not in (None, 1))
+                walkers = stack.enter_context(closing(engine_for(walker, workers, executor)))
+                ending = Traveller(learner, simulator, walkers, shown).drive()
+            else:
+                engine = engine_for(simulator.source, workers, executor)
+                ending = Driver(learner, stack.enter_context(closing(engine)), shown).drive()
     except TooSlow as refusal:
         if learner.run.rounds <= 1:
             raise
@@ -137,3 +149,5 @@ def _rescue(learner: Learner, error: BaseException) -> None:
     if learner.run.rounds and not learner.unrecognised:
         with suppress(CertimdpError, OSError):
             learner.save()
+            if learner.folder and (reason := learner.run.samples.refuted):
+                withdraw(learner.folder.path, reason)

@@ -104,11 +104,13 @@ class Learner:
         require_affordable(method, task, problem)
         samples = adopt(samples, problem)
         samples.require_extendable(problem.episodic)
+        samples.require_unrefuted()
         task.check(samples.problem)
         self._run = run = Run(task, identity(method), samples, origin=samples.calls)
         self.folder = folder = None if run_dir is None else RunFolder(run_dir)
         try:
             if folder and (saved := folder.read()):
+                saved.samples.require_unrefuted()
                 if seed is None:
                     run = replace(run, task=replace(task, seed=saved.task.seed))
                 self._run = resume(saved, run, folder.path, same_simulator)
@@ -169,7 +171,7 @@ class Learner:
             run.task.require_landings(run.samples)
             task = self.clock.task_of(run) if self.method.FOLLOWS_CLOCK else run.task
             with self.clock.proving():
-                advice = self.method.advise(task, run.samples, run.memory)
+                advice = self.method.advise(task.given(run.samples), run.samples, run.memory)
             if advice.request is not None and not advice.request.any():
                 advice = replace(advice, request=None)
             if trend := run.trend_to(advice):
@@ -185,6 +187,10 @@ class Learner:
 
     def ask_arrays(self) -> tuple[Ints, Ints, Ints, Ints]:
         """The id, pair number, calls and seed of each open request."""
+        if self.problem.travels:
+            raise CertimdpError(
+                "An environment cannot be put into the states that ask would name. Use learn."
+            )
         self._require_nothing_owed()
         self.end_batches()
         if self._run.request is None and not self.done:
@@ -287,7 +293,7 @@ class Learner:
     def tell_pace(self, pace: Pace) -> None:
         self._run = replace(self._run, pace=pace)
 
-    def tell_failure(self, owed: Owed) -> None:
+    def tell_failure(self, owed: Owed | None) -> None:
         """These batches failed, and must be drawn before any others."""
         self._run = self._run.with_samples(owed=owed)
 
@@ -302,11 +308,12 @@ class Learner:
         if self.done:
             cut_short = None if advice.request is None or not self.clock.over else Status.TIME_LIMIT
         run = replace(run, history=run.history_to(advice))
+        task = run.task.given(run.samples)
         return Result(
-            run.task,
+            task,
             run.samples,
             advice.certificate,
-            *ending(run.task, advice, run.samples.calls, cut_short, run.forecast),
+            *ending(task, advice, run.samples.calls, cut_short, run.forecast),
             history=run.history,
             forecast=run.forecast,
             method=repr(self.method),

@@ -61,11 +61,14 @@ def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
         (f"the reward range was {old.reward_range}", old.reward_range == problem.reward_range),
         (f"duration_range was {old.duration_range}", old.duration_range == problem.duration_range),
         (f"episodic was {old.episodic}", old.episodic == problem.episodic),
+        ("one is an Environment, and the other is not", old.travels == problem.travels),
     ):
         if not same and not same_simulator:
             raise changed(folder, what)
     if same_simulator or not same_question(saved, new):
         saved = saved.merged()
+        journey = saved.journey.halted() if saved.journey and problem.travels else None
+        saved = replace(saved, journey=journey)
         kept = _same(saved, new, ("criterion", "delta", "start", "policy", "baseline"))
         lasts = isinstance(new.method, Method) and new.method.outlasts_budget()
         lasts &= saved.method == new.method and saved.task.epsilon == new.task.epsilon

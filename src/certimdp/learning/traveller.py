@@ -2,29 +2,26 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
-from math import inf
 from time import monotonic, time
 from typing import Any, NoReturn
 
 import numpy as np
 
 from certimdp.learning.driver import REDRAWN
-from certimdp.learning.travelling import TravellingLearner
 from certimdp.learning.progress import Progress
 from certimdp.learning.resuming import changed
+from certimdp.learning.travelling import TravellingLearner
 from certimdp.methods.travel.journey import goes_on
 from certimdp.model.arrays import Ints
 from certimdp.model.errors import CertimdpError
-from certimdp.samples.samples import Samples
-from certimdp.samples.tally import Tally
+from certimdp.results.result import Status
+from certimdp.samples.batches import Owed
 from certimdp.samples.trail import HIDDEN, Trail
 from certimdp.simulation.checks.contents import Contents
-from certimdp.simulation.checks.generators import UnsoundSimulator
 from certimdp.simulation.checks.signature import Signature
 from certimdp.simulation.checks.simulator_checks import Check
 from certimdp.simulation.environments.environment import Environment
-from certimdp.simulation.environments.legs import Reading, entered_in, menus_of, replay_of
+from certimdp.simulation.environments.legs import Reading, menus_of, replay_of
 from certimdp.simulation.environments.seeds import FIXED_SEED, Marks, streams_of
 from certimdp.simulation.environments.spaces import known_memory
 from certimdp.simulation.environments.walker import Leg, Order, walk
@@ -41,28 +38,33 @@ class Traveller:
     """Hands out legs, takes them in order, and tests what they show."""
 
     def __init__(
-        self, learner: TravellingLearner, environment: Environment, engine: Engine[Any], progress: Progress
+        self,
+        learner: TravellingLearner,
+        environment: Environment,
+        engine: Engine[Any],
+        progress: Progress,
     ) -> None:
         self.learner, self.environment = learner, environment
         self.engine, self.progress = engine, progress
         self.trail, self.marks = Trail(), Marks()
         self.continues = learner.run.samples.calls > 0
 
-    def drive(self) -> None:
+    def drive(self) -> Status | None:
         """Travel until the learner is done. However that ends, the calls are tested first."""
         learner = self.learner
         if hidden := known_memory(self.environment.env):
             raise SimulatorError(f"The observation hides {hidden}.")
         self._recognise()
         try:
-            if learner.run.samples.owed:
-                self._replay()
+            if owed := learner.run.samples.owed:
+                self._replay(owed)
             while not learner.done and not learner.clock.over:
                 learner.ask_legs(self.environment.batch_size)
                 self._walk_stage()
         finally:
             self._recognise(walked=True)
             self._test()
+        return Status.TIME_LIMIT if learner.clock.over else None
 
     def _recognise(self, walked: bool = False) -> None:
         """A folder knows its environment by the code and the variables that calls leave alone."""
@@ -86,8 +88,8 @@ class Traveller:
             while (leg := self._next(legs)) is not None:
                 self._take(leg)
                 waited = -mark + (mark := monotonic())
-                learner.tell_pace(learner.run.pace.after(len(leg.seen), waited))
-                self.progress.show(learner.run, learner.run.calls)
+                learner.tell_pace(learner.run.pace.sampled(len(leg.seen), waited))
+                self.progress.show(learner.run)
                 if self.trail.due:
                     self._recognise(walked=True)
                     self._test()
@@ -96,7 +98,7 @@ class Traveller:
 
     def _orders(self) -> Iterator[tuple[Order]]:
         run, clock = self.learner.run, self.learner.clock
-        assert (journey := run.journey) is not None
+        journey = self.learner.journey
         menus = menus_of(run.samples.space, journey.chances)
         for number, calls in list(enumerate(journey.legs))[journey.walked :]:
             if (seconds := clock.left) <= 0:
@@ -121,7 +123,7 @@ class Traveller:
             streams = streams_of(leg.marks)
         if self.marks.repeat(leg.marks) or streams & learner.run.samples.streams:
             self._refute(FIXED_SEED)
-        learner.meet(entered_in(leg, learner.problem.space))
+
         reading = Reading.of(leg, learner.problem)
         if expected is None:
             self.trail.add(reading.calls)
@@ -150,10 +152,9 @@ class Traveller:
                 "Either the earlier samples are of another process, or the observation hides state."
             )
 
-    def _replay(self) -> None:
+    def _replay(self, owed: Owed) -> None:
         """Go the same way again, on the same random numbers, up to the call that failed."""
         learner, run = self.learner, self.learner.run
-        assert (owed := run.samples.owed) is not None
         order, expected = replay_of(owed, run.samples.space)
         if order.calls > run.calls_left:
             raise CertimdpError(

@@ -6,9 +6,9 @@ import numpy as np
 
 from certimdp.learning.learner import Learner
 from certimdp.methods.method import Advice
+from certimdp.methods.stalls import EXHAUSTED
 from certimdp.methods.travel.journey import Journey
 from certimdp.methods.travel.needs import out_of_reach, wanted_resets
-from certimdp.methods.stalls import EXHAUSTED
 from certimdp.model.arrays import Ints
 from certimdp.results.run import Run
 from certimdp.samples.tally import Tally
@@ -37,9 +37,9 @@ class TravellingLearner(Learner):
     def _advice(self, run: Run) -> Advice:
         advice, task = super()._advice(run), run.task.given(run.samples)
         resets = run.samples.resets.sum()
-        if (advice.stall or "").startswith(EXHAUSTED):  # That is of the pairs, not of the reset.
-            if wanted_resets(task, advice.certificate) > resets or not resets:
-                return replace(advice, request=np.ones_like(run.samples.counts), stall=None)
+        known = (advice.stall or "").startswith(EXHAUSTED)  # Of the pairs, not of the reset.
+        if known and (not resets or wanted_resets(task, advice.certificate) > resets):
+            return replace(advice, request=np.ones_like(run.samples.counts), stall=None)
         if advice.request is None or run.journey is None:
             return advice
         on_values = task.aim(advice.certificate).on_values

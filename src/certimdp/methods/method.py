@@ -268,6 +268,7 @@ class Method(ABC):
     """Immutable settings of a way to choose samples. A method never sees the simulator."""
 
     TAKES_SHOCKS: ClassVar[bool] = False  # Whether it can ask for draws of a shock.
+    TRAVELS: ClassVar[bool] = False  # Whether it can do with other calls than it asked for.
     # Whether a time limit may shorten any of its requests, and change its budget between rounds.
     FOLLOWS_CLOCK: ClassVar[bool] = False
 

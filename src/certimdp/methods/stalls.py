@@ -12,6 +12,7 @@ from certimdp.samples.excess import successors_seen
 from certimdp.samples.samples import Samples
 
 MAX_CALLS = 10**18  # Counts are 64-bit integers.
+EXHAUSTED = "More calls cannot lower the bound within float64 and 64-bit counts."
 _NOT_YET = (
     "At {count} of the states, the declarations do not yet rule out an unseen successor: {states}. "
     "They will once each pair there has had "
@@ -61,5 +62,5 @@ def stall_of(task: Task, samples: Samples, proof: Proof, aim: Aim) -> Stall | No
             return found
     if proof.form.known.all() or samples.calls > MAX_CALLS:
         advice = f" Raise {aim.name}." if aim.target else ""
-        return Stall(f"More calls cannot lower the bound within float64 and 64-bit counts.{advice}")
+        return Stall(EXHAUSTED + advice)
     return found

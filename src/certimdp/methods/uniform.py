@@ -16,7 +16,7 @@ from certimdp.samples.samples import Samples
 class Uniform(Method):
     """Sample every pair equally often until the bound reaches epsilon."""
 
-    TAKES_SHOCKS = FOLLOWS_CLOCK = True
+    TRAVELS = TAKES_SHOCKS = FOLLOWS_CLOCK = True
 
     def forecast_range(self, trend: Trend) -> tuple[float, float]:
         return trend.around_scaling()

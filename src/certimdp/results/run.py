@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from certimdp.methods.method import Advice, Memory, Method, Task
+from certimdp.methods.travel.journey import Journey
 from certimdp.methods.trend import Trend
 from certimdp.model.arrays import Ints, exact_sum
 from certimdp.model.errors import CertimdpError
@@ -33,6 +34,7 @@ class Run:
         signature: The simulator's, or None if it has not run yet or runs elsewhere.
         audited: The calls when the simulator was last checked.
         origin: The calls that the run started from. It keeps the seeds of `ask` from repeating.
+        journey: In an environment, what takes the place of `request`.
         id_offset: Drawn at random and added to the ids of `ask`, so that no other run takes them.
     """
 
@@ -50,6 +52,7 @@ class Run:
     origin: int = 0
     id_offset: int = 0
     pace: Pace = field(default_factory=Pace)
+    journey: Journey | None = None
 
     @property
     def calls_left(self) -> float:
@@ -66,12 +69,13 @@ class Run:
     def history_to(self, advice: Advice) -> tuple[Round, ...]:
         """The history, ending with the advice on the present samples."""
         earlier = (each for each in self.history if each.calls < self.samples.calls)
-        last = Round.of(self.task, self.samples.calls, advice.certificate, advice.forecast)
+        task = self.task.given(self.samples)
+        last = Round.of(task, self.samples.calls, advice.certificate, advice.forecast)
         return *earlier, replace(last, forecast_range=advice.forecast_range)
 
     def trend_to(self, advice: Advice) -> Trend | None:
         """The forecasts and bounds up to the advice, if that has a forecast of reaching an aim."""
-        aim = self.task.aim(advice.certificate)
+        aim = self.task.given(self.samples).aim(advice.certificate)
         if not (aim.target and advice.forecast and self.samples.calls):
             return None
         rounds = [each for each in self.history_to(advice) if each.forecast and each.calls]
@@ -90,7 +94,8 @@ class Run:
     @property
     def calls_made(self) -> int:
         """With those of the loose cells."""
-        return self.samples.calls + sum(exact_sum(cells.counts) for cells in self.loose)
+        resets = len(self.journey.starts) if self.journey else 0
+        return self.samples.calls + resets + sum(exact_sum(cells.counts) for cells in self.loose)
 
     def checked(self, check: Check | None) -> Self:
         """With a check of the simulator paid for."""
@@ -135,6 +140,11 @@ class Run:
 
     def merged(self) -> Self:
         """With the loose cells in the samples. The round ends when nothing is left to ask for."""
+        if self.loose and (journey := self.journey):
+            resets = np.bincount(journey.starts, minlength=self.samples.space.n_states)
+            samples = replace(self.samples.add(*self.loose), resets=self.samples.starts + resets)
+            journey = replace(journey, starts=journey.starts[:0])
+            return replace(self, samples=samples, loose=(), journey=journey)
         if not self.loose or self.request is None:
             return self
         samples = self.samples.add(*self.loose)

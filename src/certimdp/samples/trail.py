@@ -120,7 +120,7 @@ def _memory(calls: Calls, firsts: Ints, space: Space, risk: float) -> str | None
         "last start": lambda rows: at(starts[rows], calls.successors[starts[rows]]),
     }
     found = find_dependence(calls.pairs + 1, outcomes, causes, false_alarms=risk)
-    return found and _in_words(found, space)
+    return _in_words(found, space) if found else None
 
 
 ENDED = "flag terminated"
@@ -132,5 +132,7 @@ def _in_words(found: Dependence, space: Space) -> str:
     labels |= {"previous action": space.actions, ENDED: [False, True]}
     where = f"At {space.describe(found.pair - 1)}" if found.pair else "At a reset"
     hint = CAUSES.get(found.cause.name if found.cause else "drift", "")
-    text = found.words(labels, f"row {found.row:,} of the latest calls").replace("sorts after", "was met after")
+    text = found.words(labels, f"row {found.row:,} of the latest calls").replace(
+        "sorts after", "was met after"
+    )
     return f"The observation hides state. {where}, {text}.{hint} {HIDDEN}"

@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from time import monotonic
 
+from certimdp.methods.travel.journey import Journey
 from certimdp.model.errors import CertimdpError
 from certimdp.results.pace import Pace
 from certimdp.results.run import Run
@@ -24,9 +25,13 @@ CHECKPOINT: Schema = {
     "Run": (
         Run,
         "task method samples memory history request rounds loose batches signature audited origin "
-        "id_offset pace",
+        "id_offset pace journey",
     ),
     "Pace": (Pace, "calls seconds since overhead proof"),
+    "Journey": (
+        Journey,
+        "wanted resets left chances legs walked starts begun seen news cuts cut_steps",
+    ),
     "Signature": (
         Signature,
         "parts pairs outcomes repeatable uses_globals reseeded unseeded seconds",

@@ -55,6 +55,17 @@ def save(result: Result, folder: str | PathLike[str]) -> None:
         draft.write_bytes(claims)
 
 
+def withdraw(folder: Path, reason: str) -> None:
+    """Set aside any result that an earlier stage of the run saved, and make `verify` refuse it."""
+    if (folder / COUNTS).exists():
+        samples = replace(_record(folder / COUNTS, "samples", Samples), refuted=reason)
+        write_archive(folder / COUNTS, samples=samples)
+        names = COUNTS, WITNESS, POLICY, CLAIMS, REPORT
+        _set_aside(
+            folder, [folder / name for name in names if (folder / name).exists()], "withdrawn"
+        )
+
+
 def load(folder: str | PathLike[str]) -> Result:
     """Open a saved result, taking its claims on trust. `verify` opens it and checks them."""
     return _open(Path(folder))[0]
@@ -227,7 +238,11 @@ def _make_room(folder: Path, result: Result, space: Space) -> None:
             report.unlink()
             _log.warning("Removed %s, which showed fewer samples.", report)
             return
-    aside = next(path for i in count(1) if not (path := folder / f"earlier-{i}").exists())
+    _set_aside(folder, present, "earlier")
+
+
+def _set_aside(folder: Path, present: list[Path], name: str) -> None:
+    aside = next(path for i in count(1) if not (path := folder / f"{name}-{i}").exists())
     aside.mkdir()
     for path in present:
         path.rename(aside / path.name)

@@ -31,7 +31,7 @@ class Adaptive(Method):
     The bound holds however the samples were chosen, so nothing here can make it wrong.
     """
 
-    TAKES_SHOCKS = FOLLOWS_CLOCK = True
+    TRAVELS = TAKES_SHOCKS = FOLLOWS_CLOCK = True
 
     def forecast_range(self, trend: Trend) -> tuple[float, float]:
         return trend.around_plan()
@@ -46,7 +46,10 @@ class Adaptive(Method):
         proof = answer(task, evidence, likely.or_safer(task.epsilon) if search else likely)
         if (subject := subject_of(task, samples, proof, likely)).over:
             return Advice(proof.certificate, None, stall=subject.reason)
-        extra, forecast, notes = _next_calls(*subject, task.budget, notes)
+        if samples.problem.travels:
+            extra, forecast, notes = _whole_way(*subject, notes)
+        else:
+            extra, forecast, notes = _next_calls(*subject, task.budget, notes)
         memory = replace(notes, bound=proof.loss_bound).memory()
         return Advice(proof.certificate, _whole(extra, samples), forecast, memory, subject.reason)
 
@@ -97,6 +100,20 @@ def _next_calls(
             extra += (calls + calls.mean() / 4) * sampled * min(1.4**misses / 400, 1)
             misses += 1
     return extra, plan.cost if aim.target else None, Notes(notes.bound, target, misses, plans)
+
+
+def _whole_way(
+    proof: Proof, aim: Aim, stall: Stall | None, notes: Notes
+) -> tuple[Floats, float | None, Notes]:
+    """As `_next_calls`, but all that the plan lacks. A journey decides how far a round goes."""
+    calls, sampled = proof.form.calls.astype(float), ~proof.form.known
+    target = aim.target or _finite(aim.bound, proof) / 2
+    plan, plans = _plan(proof, aim, target, notes)
+    wanted = np.maximum(
+        plan.calls, FIRST_CALLS if stall is None or stall.calls is None else stall.calls
+    )
+    extra = np.where(sampled, (wanted - calls).clip(1, 1e15), 0)
+    return extra, None, Notes(notes.bound, target, 0, plans)
 
 
 def _finite(bound: float, proof: Proof) -> float:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from certimdp.model.arrays import Bools, Floats, Ints, rows_of
+from certimdp.model.arrays import Bools, Floats, Ints
 from certimdp.planning.iteration.relative import solve_relative
 from certimdp.planning.iteration.visits import visits
 from certimdp.samples.samples import Samples
@@ -49,10 +49,18 @@ class Map:
         starts, states = np.flatnonzero(samples.resets), np.arange(size)
         unseen = (samples.counts == 0) & ~quits[space.state_of]
         parts = [
-            (options[tally.pairs], tally.successors, tally.counts * (kept / samples.counts.clip(1))[tally.pairs]),
+            (
+                options[tally.pairs],
+                tally.successors,
+                tally.counts * (kept / samples.counts.clip(1))[tally.pairs],
+            ),
             (options, np.where(unseen, space.state_of, size), 1 - kept),
             (offsets[1:-1] - 1, np.where(quits, size, states), np.ones(size)),
-            (np.full(len(starts), offsets[-2]), starts, samples.resets[starts] / samples.resets.sum()),
+            (
+                np.full(len(starts), offsets[-2]),
+                starts,
+                samples.resets[starts] / samples.resets.sum(),
+            ),
         ]
         rows, columns, chances = map(np.concatenate, zip(*parts, strict=True))
         moves = sparse.csr_array((chances, (rows, columns)), (offsets[-1], size + 1))
@@ -61,7 +69,13 @@ class Map:
 
 
 def behaviour(
-    samples: Samples, wanted: Floats, resets: float, calls: int, leg: float, cut: float, goes_on: bool
+    samples: Samples,
+    wanted: Floats,
+    resets: float,
+    calls: int,
+    leg: float,
+    cut: float,
+    goes_on: bool,
 ) -> Floats:
     """The chance of each pair in the next `calls` calls. What a state leaves goes to a reset.
 
@@ -83,7 +97,9 @@ def behaviour(
     for _ in range(slices):
         worth = (aims / (counts + used + 0.5)) ** 1.5
         worth -= SATED * np.minimum(worth, 1)
-        worth = np.minimum(worth / (worth @ (counts + used) / (samples.calls + calls) + 1e-300), DEAREST)
+        worth = np.minimum(
+            worth / (worth @ (counts + used) / (samples.calls + calls) + 1e-300), DEAREST
+        )
         worth[idle] = -1
         best = solve_relative(chart.moves, worth, chart.offsets, gamma, 0.01, values)
         values = best.values

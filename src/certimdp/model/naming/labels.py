@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from certimdp.model.errors import CertimdpError
+from certimdp.model.naming.observations import label_of
 
 MAX_LABELS = 50_000_000
 
@@ -76,7 +77,14 @@ class Labels(Sequence[Any]):
         """The number of `label`, or None if it is not listed."""
         if isinstance(self.items, range) and type(label := plain(label)) is int:
             return self.items.index(label) if label in self.items else None
-        return self.positions.get(label) if isinstance(label, Hashable) else None
+        try:
+            return self.positions.get(label)
+        except TypeError:  # An observation may be an array or a dict.
+            label = label_of(label)
+        try:
+            return self.positions.get(label)
+        except TypeError:
+            return None
 
     def __contains__(self, label: object) -> bool:
         return self.find(label) is not None

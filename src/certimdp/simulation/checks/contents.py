@@ -35,12 +35,12 @@ class Contents:
         modules: The user's own modules whose code was met.
     """
 
-    def __init__(self, step: object) -> None:
+    def __init__(self, step: object, root: str = "step") -> None:
         self.generators: dict[str, Any] = {}
         self.cursors: dict[str, Any] = {}
         self.modules: set[ModuleType] = set()
         self._hashes: dict[str, Any] = defaultdict(partial(blake2b, digest_size=8))
-        self._queue: deque[tuple[str, Any, bool]] = deque([("step", step, True)])
+        self._queue: deque[tuple[str, Any, bool]] = deque([(root, step, True)])
         seen = {id(GLOBAL_RANDOM): GLOBAL_RANDOM, id(GLOBAL_NUMPY): GLOBAL_NUMPY}
         while self._queue and len(seen) < MAX_OBJECTS:
             name, value, hashed = self._queue.popleft()

@@ -68,8 +68,19 @@ def _step(env: Any, action: int, key: int) -> tuple[tuple[Any, ...], bool]:
     return (None if terminated else observation, repr(reward)), terminated or truncated
 
 
+class Unsettable(UnsoundSimulator):
+    """The environment cannot be put into a chosen state, though it may still reset and step."""
+
+
+def unsettable(reason: str) -> Unsettable:
+    return Unsettable(
+        f"{reason} To learn from reset and step alone, use Environment(env, reward_range=...). Or "
+        "write a step function that sets the whole state, and pass it to Simulator."
+    )
+
+
 def _not_the_state(env: Any, evidence: str) -> UnsoundSimulator:
-    return UnsoundSimulator(
+    return unsettable(
         f"Setting `s` does not put {type(env).__name__} into the state of that observation: "
-        f"{evidence}. Write a step function that sets the whole state, and pass it to Simulator."
+        f"{evidence}."
     )

@@ -9,7 +9,7 @@ from certimdp.simulation.checks.generators import replayed
 from certimdp.simulation.checks.signature import Signature, audit, differences, examine
 from certimdp.simulation.execution.engines import Engine
 from certimdp.simulation.execution.jobs import Job
-from certimdp.simulation.sources.source import StepSource
+from certimdp.simulation.sources.source import Source, StepSource
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Check:
 class SimulatorChecks:
     """Each check raises `UnsoundSimulator` or passes. `signature` describes the live simulator."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine[Source]) -> None:
         self.engine, self.signature = engine, Signature({})
 
     def first(

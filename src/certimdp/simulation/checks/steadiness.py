@@ -20,18 +20,22 @@ MAX_PAIRS = 256
 MIN_CALLS = 8  # Fewer, before or in the round, seldom give enough evidence.
 
 
-def require_steady(earlier: Samples, loose: Sequence[Tally]) -> None:
+def drift_from(earlier: Samples, loose: Sequence[Tally]) -> str | None:
     """Compare the `loose` cells with the `earlier` samples, at the pairs that have most of both."""
     cells = Tally.join(loose)
     sizes = np.minimum(earlier.counts, np.bincount(cells.pairs, cells.counts, len(earlier.counts)))
     chosen = np.flatnonzero(sizes >= MIN_CALLS)
     if not len(chosen):
-        return
+        return None
     tested = np.zeros(len(sizes), bool)
     tested[chosen[np.argsort(-sizes[chosen], kind="stable")[:MAX_PAIRS]]] = True
     old = earlier.tally.select(tested[earlier.tally.pairs])
     new = Samples(earlier.problem).add(cells.select(tested[cells.pairs])).tally
-    if evidence := find_drift(earlier.problem, old, new):
+    return find_drift(earlier.problem, old, new)
+
+
+def require_steady(earlier: Samples, loose: Sequence[Tally]) -> None:
+    if evidence := drift_from(earlier, loose):
         raise UnsoundSimulator(
             f"The new outcomes are not like the earlier ones, so they were not taken. {evidence} "
             "If the run began from a log or other samples, those are of another process: leave "

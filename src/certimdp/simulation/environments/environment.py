@@ -1,6 +1,6 @@
 """A decision problem that is known through `reset` and `step` alone."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -15,6 +15,11 @@ from certimdp.model.problem import Problem
 from certimdp.model.space import Actions
 from certimdp.simulation.environments.spaces import is_continuous, require_fit, values_in
 from certimdp.simulation.environments.walker import Walker
+
+OBSERVED = (
+    "The observation is the whole state, every reset is a fresh draw from one distribution, and no "
+    "two episodes or copies share random numbers. Tests can refute this, but not prove it."
+)
 
 
 class Environment:
@@ -68,6 +73,10 @@ class Environment:
         self._declare = partial(
             problem_of, actions=self._actions(actions), reward_range=reward_range, **declarations
         )
+        if states is None:
+            states = values_in(getattr(self.env, "observation_space", None))
+        if states is None:
+            raise CertimdpError("List the states in states=.")
         self.problem: Problem = self._problem(states, episodic is None or episodic).choosing(
             fallback, max_states
         )
@@ -88,11 +97,13 @@ class Environment:
     def _problem(self, states: Any, episodic: bool) -> Problem:
         if isinstance(states, Iterable) and not isinstance(states, range):
             states = map(label_of, ordered(states))
-        return replace(self._declare(states=states, episodic=episodic), travels=True)
+        problem = self._declare(states=states, episodic=episodic)
+        return replace(problem, travels=True, notes=(OBSERVED,))
 
     def suited_to(self, criterion: object) -> Self:
         """With the defaults that depend on the criterion."""
-        problem, states = self.problem, values_in(getattr(self.env, "observation_space", None))
+        problem = self.problem
+        states: Any = values_in(getattr(self.env, "observation_space", None))
         lists = problem.space.unlisted is not None and states is not None
         if not isinstance(criterion, Average) or not (lists or self._episodic is None):
             return self
@@ -113,7 +124,7 @@ class Environment:
                 "Each worker needs an environment of its own. Pass a function that makes one, as "
                 "in Environment(lambda: gymnasium.make(...)), or run without workers."
             )
-        make: Callable[[], Any] = self.make if copies else partial(_same, self.env)
+        make = self.make if self.make and copies else partial(_same, self.env)
         return Walker(self.problem, make, self._raw)
 
     @property

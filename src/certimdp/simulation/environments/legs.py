@@ -70,9 +70,13 @@ class Reading:
         rewards, steps = leg.rewards.copy(), np.flatnonzero(tried[:size] >= 0)
         while True:
             try:
-                rewards[steps] = checked_rewards(problem, tried[steps], outcomes[steps], rewards[steps])
+                rewards[steps] = checked_rewards(
+                    problem, tried[steps], outcomes[steps], rewards[steps]
+                )
                 if leg.durations is not None:
-                    leg.durations[steps] = checked_durations(problem, tried[steps], leg.durations[steps])
+                    leg.durations[steps] = checked_durations(
+                        problem, tried[steps], leg.durations[steps]
+                    )
                 break
             except Contradiction as found:  # An earlier call may break another declaration.
                 error, size, steps = found, int(steps[found.index]), steps[: found.index]
@@ -89,7 +93,9 @@ class Reading:
         if not len(steps):
             return Tally.empty(), calls.successors[resets]
         durations = None if calls.durations is None else calls.durations[steps]
-        cells = Tally.of(calls.pairs[steps], self.outcomes[steps], calls.rewards[steps], None, durations)
+        cells = Tally.of(
+            calls.pairs[steps], self.outcomes[steps], calls.rewards[steps], None, durations
+        )
         return cells, calls.successors[resets]
 
     def owed(self, key: tuple[int, ...]) -> Owed:
@@ -97,7 +103,9 @@ class Reading:
         resets = np.flatnonzero(self.tried < 0)
         pairs = self.tried[self.tried >= 0]
         indptr = np.append(resets - np.arange(len(resets)), len(pairs))
-        return Owed(key, Batches(indptr, pairs, np.ones_like(pairs), np.zeros((len(resets), 2), int)))
+        return Owed(
+            key, Batches(indptr, pairs, np.ones_like(pairs), np.zeros((len(resets), 2), int))
+        )
 
 
 def replay_of(owed: Owed, space: Space) -> tuple[Order, Ints]:
@@ -106,4 +114,6 @@ def replay_of(owed: Owed, space: Space) -> tuple[Order, Ints]:
     steps, sizes = tried >= 0, np.diff(space.offsets) + 1
     draws, states = np.full(len(tried), 1 - 1e-9), space.state_of[tried[steps]]
     draws[steps] = (tried[steps] - space.offsets[states] + 0.5) / sizes[states]
-    return Order(owed.key, len(tried), menus_of(space, 1 / sizes[space.state_of]), draws=draws), tried
+    return Order(
+        owed.key, len(tried), menus_of(space, 1 / sizes[space.state_of]), draws=draws
+    ), tried

@@ -93,4 +93,5 @@ def _has_fraction(label: Any) -> bool:
 def _is_value(label: Any) -> bool:
     if isinstance(label, tuple):
         return all(map(_is_value, label))
-    return label is None or type(label).__hash__ not in (None, object.__hash__)
+    hashing: Any = type(label).__hash__
+    return label is None or hashing not in (None, object.__hash__)

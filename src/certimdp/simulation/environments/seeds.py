@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from certimdp.simulation.checks.contents import Contents
-from certimdp.simulation.checks.generators import UnsoundSimulator
 from certimdp.simulation.checks.seeding import generators_made, marks_of, place_of
 from certimdp.simulation.environments.spaces import follows_seeds
 from certimdp.simulation.execution.streams import (
@@ -96,7 +95,6 @@ def streams_of(marks: Counter[Hashable]) -> frozenset[str]:
     """Names for the marks of a copy's first leg. No other copy may leave one of them."""
     digests = (blake2b(repr(mark).encode(), digest_size=8).hexdigest() for mark in marks)
     return frozenset(f"generator {digest}" for digest in digests)
-
 
 
 def _takes_seed(reset: Any) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
-from time import perf_counter, time
+from time import time
 from typing import Any
 
 import numpy as np
@@ -188,7 +188,9 @@ class _Record:
             try:
                 pay(reward if paid else 0.0)
             except (TypeError, ValueError, OverflowError):
-                raise Misreturn(f"returned the reward {reward!r:.200}. It must be a number.") from None
+                raise Misreturn(
+                    f"returned the reward {reward!r:.200}. It must be a number."
+                ) from None
             try:
                 here = numbers[observation]
             except (KeyError, TypeError):

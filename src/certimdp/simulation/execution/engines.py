@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Generic, TypeVar
 from uuid import uuid4
 
 from certimdp.model.errors import CertimdpError, as_whole
@@ -15,13 +15,15 @@ from certimdp.simulation.execution.shipping import pack
 from certimdp.simulation.execution.streams import draw_compiled, seed_compiled
 from certimdp.simulation.execution.worker import Order, Work, carry_out, start_worker, unrepeatable
 from certimdp.simulation.failures import SimulatorError
-from certimdp.simulation.sources.source import Source
+from certimdp.simulation.sources.source import Shipped
 
 MAX_WORKERS = 1024
 MAX_RESTARTS = 5
 
+S = TypeVar("S", bound=Shipped)
 
-class Engine:
+
+class Engine(Generic[S]):
     """Runs `function(source, *arguments)` in this process.
 
     Attributes:
@@ -32,7 +34,7 @@ class Engine:
     copies = False
     may_repeat, repeated = True, False
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: S) -> None:
         self.source = source
         self._users_seeds = [int(draw * 2**32) for draw in draw_compiled()]
 
@@ -60,12 +62,12 @@ class _Ticket:
     result: Any = None
 
 
-class Pool(Engine):
+class Pool(Engine[S]):
     """Runs on an executor. A worker that lacks the simulator says so, and is then sent it."""
 
     copies = True
 
-    def __init__(self, source: Source, executor: Any, width: Callable[[], int]) -> None:
+    def __init__(self, source: S, executor: Any, width: Callable[[], int]) -> None:
         super().__init__(source)
         self.executor, self._width = executor, width
         self.token, self.payload = uuid4().hex, pack(source)
@@ -138,10 +140,10 @@ class Pool(Engine):
         ) from error
 
 
-class LocalPool(Pool):
+class LocalPool(Pool[S]):
     """Processes of its own, which it replaces when one dies."""
 
-    def __init__(self, source: Source, workers: int) -> None:
+    def __init__(self, source: S, workers: int) -> None:
         super().__init__(source, None, lambda: workers)
         self._start()
 
@@ -170,7 +172,7 @@ class LocalPool(Pool):
         self.executor.shutdown(wait=True, kill_workers=True)
 
 
-def engine_for(source: Source, workers: int | None, executor: Any) -> Engine:
+def engine_for(source: S, workers: int | None, executor: Any) -> Engine[S]:
     """With an executor, `workers` says how many calls it can run at once."""
     if workers is not None and (workers := as_whole("workers", workers, 1)) > MAX_WORKERS:
         raise CertimdpError(f"workers is limited to {MAX_WORKERS}.")

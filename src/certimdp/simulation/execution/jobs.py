@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from math import ceil, inf
 from time import perf_counter, time
 from traceback import format_exception
+from typing import Any
 
 from certimdp.model.arrays import exact_sum
 from certimdp.model.errors import CertimdpError
@@ -63,9 +64,9 @@ class Delivery:
     cut: bool = False
 
 
-def uncut(work: object) -> object:
+def uncut(work: Any) -> Any:
     """Work for a second try. A deadline could then hide the outcome that ended the first."""
-    return replace(work, deadline=inf) if isinstance(work, Job) else work
+    return replace(work, deadline=inf) if hasattr(work, "deadline") else work
 
 
 def wave(left: int, width: int, seconds: float | None) -> list[int]:

@@ -10,7 +10,7 @@ import cloudpickle
 from certimdp.model.errors import CertimdpError
 from certimdp.simulation.checks.contents import Contents
 from certimdp.simulation.execution import streams
-from certimdp.simulation.sources.source import Source, StepSource
+from certimdp.simulation.sources.source import Shipped
 
 
 def _global(name: str) -> Any:
@@ -27,16 +27,16 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
 
-def _dumps(source: Source) -> bytes:
+def _dumps(source: Shipped) -> bytes:
     buffer = BytesIO()
     _Pickler(buffer, pickle.HIGHEST_PROTOCOL).dump(source)
     return buffer.getvalue()
 
 
-def pack(source: Source) -> bytes:
+def pack(source: Shipped) -> bytes:
     """The simulator with the user's own code inside, so that a worker need not have their files."""
-    labels = source.problem.space.labels(0)
-    modules = Contents((source.step, labels) if isinstance(source, StepSource) else labels).modules
+    space = source.problem.space
+    modules = Contents((source.code, space.labels(0) if space.n_pairs else ())).modules
     with suppress(Exception), ExitStack() as stack:
         for module in modules:
             if module.__name__ not in cloudpickle.list_registry_pickle_by_value():
@@ -52,7 +52,7 @@ def pack(source: Source) -> bytes:
         ) from error
 
 
-def unpack(payload: bytes) -> Source:
+def unpack(payload: bytes) -> Shipped:
     """The inverse of `pack`."""
     try:
         return pickle.loads(payload)

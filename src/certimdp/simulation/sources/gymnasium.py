@@ -8,7 +8,8 @@ import numpy as np
 
 from certimdp.model.errors import CertimdpError
 from certimdp.model.mdp import MDP
-from certimdp.simulation.checks.settable import require_observed, require_whole_state
+from certimdp.simulation.checks.settable import require_observed, require_whole_state, unsettable
+from certimdp.simulation.environments.spaces import BINNING, is_continuous
 from certimdp.simulation.simulator import Simulator
 
 # These wrap episodes or watch them, and leave each step's outcome as it is.
@@ -36,7 +37,7 @@ def table_of(env: Any) -> MDP:
     if not hasattr(core, "P"):
         raise CertimdpError(
             f"{type(core).__name__} has no transition table P. Learn from "
-            "Simulator.from_gymnasium(env, reward_range=...) instead."
+            "Simulator.from_gymnasium(env, reward_range=...) or Environment(env, ...) instead."
         )
     mdp = MDP.from_rows(_rows(core))
     weights = getattr(core, "initial_state_distrib", None)
@@ -60,9 +61,9 @@ def gymnasium_simulator(
     if not hasattr(core, "s"):
         core.reset(seed=0)
     if not hasattr(core, "s"):
-        raise CertimdpError(
+        raise unsettable(
             f"{type(core).__name__} does not keep its state in `s`, so it cannot be put into a "
-            "chosen state. Write a step function that sets the state, and pass it to Simulator."
+            "chosen state."
         )
     require_whole_state(core)
     rows = list(_rows(core)) if hasattr(core, "P") else []
@@ -105,17 +106,17 @@ def _core(env: Any) -> Any:
     core = env.unwrapped
     while env is not core:
         if type(env).__name__ not in _HARMLESS_WRAPPERS:
-            raise CertimdpError(
+            raise unsettable(
                 f"The wrapper {type(env).__name__} may change actions, states or rewards, and "
-                "would be bypassed. Pass env.unwrapped, or write a step function that applies it."
+                "would be bypassed. If that is what you want, pass env.unwrapped."
             )
         env = env.env
     for name, space in ("observations", core.observation_space), ("actions", core.action_space):
         if type(space).__name__ != "Discrete":
-            raise CertimdpError(
-                f"The {name} of {type(core).__name__} are {type(space).__name__}, not Discrete. "
-                "Write a step function over finitely many states and actions."
-            )
+            kind = f"The {name} of {type(core).__name__} are {type(space).__name__}, not Discrete."
+            if space is core.observation_space and is_continuous(space):
+                raise CertimdpError(f"{kind} They are continuous. {BINNING}")
+            raise unsettable(kind)
     if getattr(core, "fickle_passenger", False):
         raise CertimdpError(
             "A fickle passenger is hidden state, so this Taxi is no MDP over its observations. "

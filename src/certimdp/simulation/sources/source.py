@@ -22,10 +22,24 @@ Drawn = tuple[Ints, Floats, Floats | None]
 
 
 @dataclass(eq=False)
-class Source(ABC):
-    """Draws samples of `problem`. This is what travels to a worker."""
+class Shipped:
+    """What an engine runs, and sends to its workers."""
 
     problem: Problem
+
+    @property
+    def code(self) -> object:
+        """The user's functions, whose modules must go with it."""
+        return None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy builds its own caches."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+@dataclass(eq=False)
+class Source(Shipped, ABC):
+    """Draws samples of `problem`."""
 
     @property
     def generators(self) -> dict[str, Any]:
@@ -42,12 +56,8 @@ class Source(ABC):
         """Where the simulator is pure data: a name for that data."""
         return ""
 
-    def require_limits(self) -> None:  # noqa: B027
+    def require_limits(self) -> None:
         """Where the simulator is pure data: refuse limits that the data contradict."""
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A copy builds its own caches."""
-        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @abstractmethod
     def cut(self, request: Ints, counts: Ints) -> Batches:
@@ -78,6 +88,10 @@ class StepSource(Source):
 
     step: Callable[..., Any]
     batch_size: int | None = None
+
+    @property
+    def code(self) -> object:
+        return self.step
 
     @cached_property
     def generators(self) -> dict[str, Any]:

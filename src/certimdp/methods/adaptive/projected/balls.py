@@ -24,7 +24,7 @@ def balls_at(calls: Floats, confidence: Confidence, balls: Balls) -> Balls:
         balls,
         times=times,
         centre=(1 - left[seen.rows]) * seen.centre + left[seen.rows] * balls.centre,
-        radius=nats / calls,
+        radius=np.where(form.unseen, np.inf, nats / calls),
         reach=_closed(balls, (calls >= form.closes_at) & ~form.unseen),
         above=balls.above * np.sqrt(left),
         below=balls.below * np.sqrt(left),
