@@ -124,8 +124,7 @@ def test_the_improvement_on_a_baseline_is_at_the_reset(listed):
     model = model_of(ROWS)
     baseline = dict(cm.solve(model, cm.Discounted(0.8, minimize=True)).policy)
     source = environment(listed=listed)
-    samples = cm.learn(source, GAMMA, budget=20_000, seed=0).samples
-    result = cm.certify(samples, GAMMA, baseline=baseline.get)
+    result = cm.learn(source, GAMMA, baseline=baseline.get, precision=1, seed=0)
     policy = {state: result.policy[state] for state in model.states}
     new, old = (mean(cm.evaluate(model, x, GAMMA).values, START) for x in (policy, baseline))
     low, high = cm.verify(result).improvement
