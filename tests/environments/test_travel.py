@@ -124,11 +124,11 @@ def test_the_improvement_on_a_baseline_is_at_the_reset(listed):
     model = model_of(ROWS)
     baseline = dict(cm.solve(model, cm.Discounted(0.8, minimize=True)).policy)
     source = environment(listed=listed)
-    result = cm.learn(source, GAMMA, baseline=baseline.get, precision=1, seed=0)
+    result = cm.learn(source, GAMMA, baseline=baseline.get, precision=0.3, seed=0)
     policy = {state: result.policy[state] for state in model.states}
     new, old = (mean(cm.evaluate(model, x, GAMMA).values, START) for x in (policy, baseline))
     low, high = cm.verify(result).improvement
-    assert 0 < low <= new - old <= high <= low + 1
+    assert 0 < low <= new - old <= high <= low + 0.3
 
 
 def test_durations_come_from_the_info():
