@@ -30,7 +30,9 @@ def recompute(
     certificate: Certificate,
 ) -> Bounds:
     """What the witness proves, with the stage of the samples."""
-    respond = partial(StagedResponse, samples.stage, delta)
+    respond = partial(
+        StagedResponse, samples.stage and samples.stage.about(certificate.pairs), delta
+    )
     return ongoing.recompute(samples, criterion, delta, start, certificate, respond)
 
 

@@ -22,6 +22,7 @@ class Stage:
         planned: The blocks that were expected to be needed.
         drawn: All outcomes at the policy's pairs since the stage began.
         whole: What `drawn` was when it last made up whole blocks. The proof uses only these.
+        partner: A stage for a baseline that began with this one, and has the number before it.
     """
 
     number: int
@@ -31,16 +32,23 @@ class Stage:
     planned: int
     drawn: Tally = field(default_factory=Tally.empty)
     whole: Tally = field(default_factory=Tally.empty)
+    partner: "Stage | None" = None
+
+    def about(self, pairs: Ints) -> "Stage":
+        """The partner if it is for the policy `pairs`, and otherwise this stage."""
+        partner = self.partner
+        return partner if partner and np.array_equal(partner.pairs[: len(pairs)], pairs) else self
 
     def after(self, cells: Tally, end: int) -> Self:
         """With the next outcomes, at any pairs. Successors past `end` are terminations."""
         own = cells.select(np.isin(cells.pairs, self.pairs[self.block > 0]))
+        partner = self.partner and self.partner.after(cells, end)
         if not len(own.pairs):
-            return self
+            return self if partner is self.partner else replace(self, partner=partner)
         drawn = Tally.merge([self.drawn, replace(own, successors=own.successors.clip(0, end))])
         calls = self.calls_in(drawn)
         is_whole = np.array_equal(calls, calls.max() // self.block.max() * self.block)
-        return replace(self, drawn=drawn, whole=drawn if is_whole else self.whole)
+        return replace(self, drawn=drawn, whole=drawn if is_whole else self.whole, partner=partner)
 
     def void(self) -> Self:
         """A stage that fits no problem. It keeps the count, so no share of delta is used twice."""

@@ -58,7 +58,7 @@ RECORDS: Schema = {
         Samples,
         "problem tally streams checks owed cut spans landings strays resets refuted stage",
     ),
-    "Stage": (Stage, "number pairs pilot block planned drawn whole"),
+    "Stage": (Stage, "number pairs pilot block planned drawn whole partner"),
     "Spans": (Spans, "episodes first last"),
     "Problem": (
         Problem,

@@ -58,6 +58,8 @@ class StagedEvidence(OngoingEvidence):
         return min(proofs, key=lambda proof: proof.loss_bound)
 
     def proof_of(self, policy: Relative) -> StationaryProof:
+        if self.stage and (stage := self.stage.about(policy.pairs)) is not self.stage:
+            return replace(self, stage=stage).proof_of(policy)
         if self.stage and self.pilot and np.array_equal(policy.pairs, self.stage.pairs):
             return StagedProof(self, self.confidence, policy, self.stage, self.pilot, self.delta)
         return super().proof_of(policy)

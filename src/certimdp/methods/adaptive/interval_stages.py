@@ -1,0 +1,137 @@
+"""Stages for an interval on given policies: one for each, drawn side by side in whole blocks.
+
+In a stage the errors of the states add in squares. That pays where many states are visited.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from certimdp.certificate.proof import Evidence, Proof
+from certimdp.certificate.staged.deviations import VALUES
+from certimdp.certificate.staged.fresh import risk_of
+from certimdp.certificate.staged.proof import StagedEvidence, StagedProof
+from certimdp.certificate.start import weights_of
+from certimdp.certificate.stationary import StationaryProof
+from certimdp.methods.adaptive.projected.interval import ProjectedInterval, Usage
+from certimdp.methods.focus import Focus
+from certimdp.methods.method import Task
+from certimdp.model.arrays import Floats
+from certimdp.model.outcomes import Outcomes
+from certimdp.samples.samples import Samples
+from certimdp.samples.stage import Stage
+
+BLOCKS = 32  # That a stage plans.
+EVEN = 0.1  # Added evenly, since the proportions cannot be mended later.
+PILOT = (
+    0.3  # The calls before a stage, for each one in it. A search for the policy takes twice that.
+)
+SLACK = 1.3  # What the terms of second order tend to add to the width.
+MOST = 1e13  # Whole blocks need calls that float64 counts exactly.
+
+
+def committed_policy(task: Task, evidence: Evidence, likely: Proof) -> Proof:
+    """The policy whose stage runs beside the baseline's, unless it now seems to lose too much."""
+    if task.epsilon or not (task.baseline and isinstance(evidence, StagedEvidence)):
+        return likely
+    stage, own = evidence.stage, evidence.committed
+    if own is None or stage is None or stage.about(task.baseline.pairs) is stage:
+        return likely
+    return own if own.seeming_loss <= (task.precision or np.inf) else likely
+
+
+@dataclass(frozen=True, eq=False)
+class IntervalStages:
+    """`target` is the width to reach, and `left` what remains of the budget."""
+
+    focus: Focus
+    evidence: StagedEvidence
+    target: float | None
+    left: float
+
+    @classmethod
+    def of(cls, task: Task, samples: Samples, evidence: Evidence, focus: Proof) -> Self | None:
+        """None unless the policies are fixed, their errors settle, and calls can be had at will."""
+        at_will = samples.space.unlisted is None and not samples.problem.travels
+        if not (at_will and isinstance(evidence, StagedEvidence) and isinstance(focus, Focus)):
+            return None
+        settled = all(
+            isinstance(own, StationaryProof) and own.deviations and own.regret
+            for own in focus.members
+        )
+        left = min((task.budget or np.inf) - samples.calls, MOST)
+        fit = settled and not task.epsilon and left > 0 and samples.calls < MOST
+        return cls(focus, evidence, task.precision, left) if fit else None
+
+    def next_calls(self) -> tuple[Floats, float, Stage | None] | None:
+        """More calls for each pair, the forecast and any new stage. None if stages do not pay."""
+        form, stages = self.focus.form, self._under_way
+        spent, begins = float(form.calls.sum()), None
+        if not stages:
+            if (begins := self._new_stage(spent)) is None:
+                return None
+            stages = [begins, *filter(None, [begins.partner])]
+        block, drawn = np.zeros((2, len(form.calls)))
+        for stage in stages:
+            block[stage.pairs], drawn[stage.pairs] = stage.block, stage.calls_in(stage.drawn)
+        begun, planned = np.ceil(drawn / block.clip(1)).max(), stages[0].planned
+        needed = float(planned)
+        if begun and self.target:
+            needed = begun * (self.focus.width / self.target) ** 2
+        wanted = min(np.ceil(needed**0.8 * begun**0.2), 2 * begun) if begun else 0.6 * planned // 1
+        blocks = min(max(wanted, begun + 1), (drawn.sum() + self.left) // block.sum())
+        extra = blocks * block - drawn
+        if extra.min() < 0 or not extra.any():
+            return None
+        return extra, spent + max(needed, blocks) * block.sum() - drawn.sum(), begins
+
+    @cached_property
+    def _under_way(self) -> list[Stage]:
+        """The policies' stages, if each has one, in step with the other and not long overdue."""
+        proofs = [own for own in self.focus.members if isinstance(own, StagedProof)]
+        if len(proofs) < len(self.focus.members):
+            return []
+        for stage in (stages := [own.stage for own in proofs]):
+            begun = (stage.calls_in(stage.drawn) / stage.block.clip(1)).max()
+            even = stage.drawn.counts.sum() / stage.block.sum()
+            if begun > min(6 * stage.planned, 2 * even + stage.planned):
+                return []
+        return stages
+
+    def _new_stage(self, spent: float) -> Stage | None:
+        """A stage for each policy, once there is a pilot, if they beat the bound at any time."""
+        focus, form, last = self.focus, self.focus.form, self.evidence.stage
+        number = last.number + 1 if last else 1
+        usages = [Usage.of(form, policy, weights_of(focus.start)) for policy in focus.policies]
+        wanted = focus.played & ~form.known
+        shares = np.max([_proportions(usage) for usage in usages], axis=0) * wanted
+        shares = shares / shares.sum() + wanted * EVEN / wanted.sum()
+        shares /= shares.sum()
+        nats = np.log(VALUES * form.n_states / risk_of(number, self.evidence.delta))
+        variances = ((x.shares * x.deviations)[wanted] ** 2 @ (1 / shares[wanted]) for x in usages)
+        scale = form.objective.width * form.objective.horizon
+        at_one_call = 2 * SLACK * scale * sum(np.sqrt(2 * nats * x) for x in variances)
+        calls = self.left
+        if self.target:
+            calls = min((at_one_call / self.target) ** 2, calls)
+        anytime = ProjectedInterval.of(focus)
+        without = anytime.at(anytime.spread(spent + calls)) / anytime.at(form.calls) * focus.width
+        piloted = spent >= PILOT * (1 + bool(focus.search)) * calls
+        if not (
+            piloted and calls > 4 * BLOCKS * wanted.sum() and at_one_call < without * calls**0.5
+        ):
+            return None
+        block = np.maximum(shares * calls // BLOCKS, wanted).astype(np.int64)
+        pilot, stage = Outcomes(form.seen.indptr, form.seen.successors, form.seen.centre), None
+        for later, policy in enumerate(focus.policies[::-1]):
+            pairs = form.with_end(policy.pairs)
+            stage = Stage(number + later, pairs, pilot, block[pairs], BLOCKS, partner=stage)
+        return stage
+
+
+def _proportions(usage: Usage) -> Floats:
+    """The calls that leave the least variance. A pair that seems steady may yet surprise."""
+    typical = usage.shares @ usage.deviations + 1e-12
+    return usage.shares * np.maximum(usage.deviations, typical / 2)
