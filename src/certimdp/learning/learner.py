@@ -50,7 +50,7 @@ class Learner:
     """
 
     _answers = Answers()
-    _advised: tuple[Tally, Advice] | None = None
+    _advised: tuple[Samples, Advice] | None = None
     unrecognised = False  # The folder's samples may be from another simulator.
     same_question = False  # The folder's run had this task and method.
 
@@ -167,7 +167,7 @@ class Learner:
 
     def _advice(self, run: Run) -> Advice:
         """The method's answer to the samples. It is asked once for each state of the samples."""
-        if self._advised is None or self._advised[0] is not run.samples.tally:
+        if self._advised is None or not self._advised[0].proves_as(run.samples):
             run.task.require_landings(run.samples)
             task = self.clock.task_of(run) if self.method.FOLLOWS_CLOCK else run.task
             with self.clock.proving():
@@ -176,7 +176,7 @@ class Learner:
                 advice = replace(advice, request=None)
             if trend := run.trend_to(advice):
                 advice = replace(advice, forecast_range=self.method.forecast_range(trend))
-            self._advised = run.samples.tally, advice
+            self._advised = run.samples, advice
         return self._advised[1]
 
     def ask(self) -> list[Request]:

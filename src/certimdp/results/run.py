@@ -121,7 +121,10 @@ class Run:
                 f"({MAX_COUNT:.0e} at each pair). Raise epsilon."
             )
         return replace(
-            run.with_samples(streams=run.samples.streams | {f"seed {run.task.seed}"}),
+            run.with_samples(
+                streams=run.samples.streams | {f"seed {run.task.seed}"},
+                stage=advice.stage or run.samples.stage,
+            ),
             memory=advice.memory,
             history=self.history_to(advice),
             request=request,
@@ -135,7 +138,7 @@ class Run:
         owed = self.samples.owed
         run = self.with_samples(owed=owed.after(batches)) if owed else self
         if self.request is None:
-            return replace(run, samples=run.samples.add(cells))
+            return replace(run, samples=run.samples.drawing(cells))
         return replace(run, loose=(*self.loose, cells), batches=self.batches + batches)
 
     def merged(self) -> Self:
@@ -147,7 +150,7 @@ class Run:
             return replace(self, samples=samples, loose=(), journey=journey)
         if not self.loose or self.request is None:
             return self
-        samples = self.samples.add(*self.loose)
+        samples = self.samples.drawing(*self.loose)
         left = self.request - (samples.counts - self.samples.counts)
         request = left if np.any(left) else None
         return replace(self, samples=samples, request=request, loose=(), batches=0)

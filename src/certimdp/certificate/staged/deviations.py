@@ -61,8 +61,9 @@ class StagedDeviations(Deviations):
         """Lemma S1 for each row: the bound on its fresh noise, and the part due to rare returns."""
         fresh = self.fresh
         nats = np.log(events * len(fresh.calls)) - np.log(fresh.risk)
-        variance = fixed**2 @ (noise.scatter**2 * fresh.weights)
-        step = (np.abs(fixed) * (noise.extent * fresh.weights)).max(axis=1)
+        variance = np.einsum("ij,ij,j->i", fixed, fixed, noise.scatter**2 * fresh.weights)
+        steps = fixed * (noise.extent * fresh.weights)
+        step = np.maximum(steps.max(axis=1), -steps.min(axis=1))
         z = fresh.penalty * np.sqrt(2 * nats)
         bound = z * (z * step / 2 + np.hypot(np.sqrt(variance), z * step / 2)) + nats * step / 3
         return bound, bound - z * np.sqrt(variance)
@@ -70,7 +71,7 @@ class StagedDeviations(Deviations):
     def largest(self, noise: FreshNoise, rows: Floats, fixed: Floats, events: float) -> Floats:
         """A bound on `rows @ noise`, given the pilot's `fixed` rows."""
         staged = self.terms(noise, fixed, events)[0] + np.abs(fixed) @ noise.slip
-        staged += fixed @ self.fresh.shift + noise.largest(rows - fixed)
+        staged += fixed @ self.fresh.shift + (0 if rows is fixed else noise.largest(rows - fixed))
         return np.minimum(staged, noise.largest(rows))
 
     def errors(self, noise: Noise) -> Errors:

@@ -7,10 +7,11 @@ import numpy as np
 
 from certimdp.certificate.proof import Proof
 from certimdp.certificate.prove import evidence_of
-from certimdp.methods.adaptive.allocation import Allocation, Plans, cheapest_plan
+from certimdp.methods.adaptive.allocation import Allocation, Planner, Plans, cheapest_plan
 from certimdp.methods.adaptive.notes import Notes
 from certimdp.methods.adaptive.planners import planners_of
 from certimdp.methods.adaptive.small_budget import for_a_good_policy
+from certimdp.methods.adaptive.stages import Stages
 from certimdp.methods.answer import answer
 from certimdp.methods.method import Advice, Aim, Memory, Method, Task
 from certimdp.methods.stalls import Stall
@@ -18,6 +19,7 @@ from certimdp.methods.subject import Subject, subject_of
 from certimdp.methods.trend import Trend
 from certimdp.model.arrays import Floats, Ints
 from certimdp.samples.samples import Samples
+from certimdp.samples.stage import Stage
 
 FIRST_CALLS = 4  # At each pair, before any plan.
 LEAST_GROWTH = 0.02  # A round that would add less goes the whole way to the plan.
@@ -47,11 +49,13 @@ class Adaptive(Method):
         if (subject := subject_of(task, samples, proof, likely)).over:
             return Advice(proof.certificate, None, stall=subject.reason)
         if samples.problem.travels:
-            extra, forecast, notes = _whole_way(*subject, notes)
+            (extra, forecast, notes), stage = _whole_way(*subject, notes), None
         else:
-            extra, forecast, notes = _next_calls(*subject, task.budget, notes)
-        memory = replace(notes, bound=proof.loss_bound).memory()
-        return Advice(proof.certificate, _whole(extra, samples), forecast, memory, subject.reason)
+            staging = subject.proof is likely and subject.aim.target and not subject.aim.on_values
+            stages = Stages.of(evidence, samples, task.budget, notes.plans) if staging else None
+            extra, forecast, notes, stage = _next_calls(*subject, task.budget, notes, stages)
+        request, memory = _whole(extra, samples), replace(notes, bound=proof.loss_bound).memory()
+        return Advice(proof.certificate, request, forecast, memory, subject.reason, stage=stage)
 
 
 def suggest(task: Task, samples: Samples, proof: Proof) -> dict[tuple[Any, Any], int]:
@@ -74,19 +78,27 @@ def suggest(task: Task, samples: Samples, proof: Proof) -> dict[tuple[Any, Any],
 
 
 def _next_calls(
-    proof: Proof, aim: Aim, stall: Stall | None, limit: int | None, notes: Notes
-) -> tuple[Floats, float | None, Notes]:
-    """More calls for each pair, the forecast of all the calls needed, and the new notes."""
+    proof: Proof,
+    aim: Aim,
+    stall: Stall | None,
+    limit: int | None,
+    notes: Notes,
+    stages: Stages | None = None,
+) -> tuple[Floats, float | None, Notes, Stage | None]:
+    """More calls for each pair, the forecast of all calls, the new notes and any new stage."""
     form = proof.form
     calls, sampled = form.calls.astype(float), ~form.known
     budget, spent = limit or np.inf, calls.sum()
     first = np.minimum(np.clip(budget / (4 * sampled.sum()), 1, FIRST_CALLS) // 1, form.closes_at)
     if (sampled & (calls < first)).any():
-        return np.maximum(first - calls, 0) * sampled, None, notes
+        return np.maximum(first - calls, 0) * sampled, None, notes, None
     if stall and stall.calls is not None:
-        return (stall.calls - calls).clip(0, calls) + LEAST_GROWTH * calls * sampled, None, notes
+        extra = (stall.calls - calls).clip(0, calls) + LEAST_GROWTH * calls * sampled
+        return extra, None, notes, None
     misses, target = notes.misses, aim.target or notes.aim or _finite(aim.bound, proof) / 2
-    plan, plans = _plan(proof, aim, target, notes)
+    planners = planners_of(proof, aim.on_values) | (stages.planners if stages else {})
+    (plan, plans), stage = _plan(proof, planners, aim, target, notes), None
+    plan = stages.preferred(plan, plans) if stages else plan
     if aim.target is None:  # Aim for the bound that the budget can buy.
         target *= np.clip(plan.cost / budget, 0.1, 10) ** 0.5
 
@@ -99,7 +111,10 @@ def _next_calls(
         if extra.sum() < LEAST_GROWTH * spent:  # However wrong the plan, the run goes on.
             extra += (calls + calls.mean() / 4) * sampled * min(1.4**misses / 400, 1)
             misses += 1
-    return extra, plan.cost if aim.target else None, Notes(notes.bound, target, misses, plans)
+        if stages:
+            extra, plans, stage = stages.following(plan, plans, extra)
+    forecast = plan.cost if aim.target else None
+    return extra, forecast, Notes(notes.bound, target, misses, plans), stage
 
 
 def _whole_way(
@@ -108,7 +123,7 @@ def _whole_way(
     """As `_next_calls`, but all that the plan lacks. A journey decides how far a round goes."""
     calls, sampled = proof.form.calls.astype(float), ~proof.form.known
     target = aim.target or _finite(aim.bound, proof) / 2
-    plan, plans = _plan(proof, aim, target, notes)
+    plan, plans = _plan(proof, planners_of(proof, aim.on_values), aim, target, notes)
     wanted = np.maximum(
         plan.calls, FIRST_CALLS if stall is None or stall.calls is None else stall.calls
     )
@@ -121,9 +136,11 @@ def _finite(bound: float, proof: Proof) -> float:
     return bound if bound < np.inf else 100 * proof.form.objective.width
 
 
-def _plan(proof: Proof, aim: Aim, target: float, notes: Notes) -> tuple[Allocation, Plans]:
+def _plan(
+    proof: Proof, planners: dict[str, Planner], aim: Aim, target: float, notes: Notes
+) -> tuple[Allocation, Plans]:
     """The best plan for `target`, and a little less for each miss; and all the plans."""
-    form, planners = proof.form, planners_of(proof, aim.on_values)
+    form = proof.form
     calls, loss = form.calls.astype(float), target * 0.98**notes.misses / form.objective.width
     spent = calls.sum()
     plan, plans = cheapest_plan(planners, loss, notes.plans)

@@ -17,7 +17,7 @@ from certimdp.certificate.stationary import StationaryProof
 from certimdp.methods.adaptive import primal_dual
 from certimdp.methods.adaptive.allocation import Allocation, Planner, Plans
 from certimdp.methods.adaptive.projected.staged import PILOT, ProjectedStage
-from certimdp.model.arrays import Floats
+from certimdp.model.arrays import Floats, Ints
 from certimdp.model.outcomes import Outcomes
 from certimdp.samples.samples import Samples
 from certimdp.samples.stage import Stage
@@ -27,23 +27,28 @@ BLOCKS = 64  # The most that a stage plans.
 EVEN = 0.05  # Added evenly, since the proportions cannot be mended later.
 RIVALS = 0.3  # The share of the other pairs' planned calls that is spent before a stage begins.
 FIRST, AGAIN = 1.1, 1.4  # What a stage tends to cost, over its plan. Ties make later ones worse.
+STEADY = 1.4  # A plan that grew by more in a round, or lacks as much, is not committed to.
 LOYALTY = 1.3  # Plans are noisy, so another must seem so much cheaper than the stage under way.
 EXACT = 1e15  # Whole blocks need calls that float64 counts exactly.
 
 
 @dataclass(frozen=True, eq=False)
 class Stages:
-    """`left` is what remains of the budget."""
+    """`left` is what remains of the budget, and `earlier` has the last round's plans."""
 
     evidence: StagedEvidence
     left: float
+    earlier: Plans
 
     @classmethod
-    def of(cls, evidence: Evidence, samples: Samples, budget: int | None) -> Self | None:
-        """None if the proof has no stages, or if calls cannot be had at will at a fixed list."""
-        at_will = samples.space.unlisted is None and not samples.problem.travels
+    def of(
+        cls, evidence: Evidence, samples: Samples, budget: int | None, earlier: Plans
+    ) -> Self | None:
+        """None if the proof has no stages, or the states are not listed."""
         left = np.inf if budget is None else max(budget - samples.calls, 1)
-        return cls(evidence, left) if at_will and isinstance(evidence, StagedEvidence) else None
+        if samples.space.unlisted is None and isinstance(evidence, StagedEvidence):
+            return cls(evidence, left, earlier)
+        return None
 
     @cached_property
     def planners(self) -> dict[str, Planner]:
@@ -81,11 +86,10 @@ class Stages:
             return extra, plans, None
         form = self.evidence.form
         pairs = form.with_end(self.evidence.favourite.certificate.pairs)
-        made, extra = form.calls[pairs].sum(), extra.copy()
-        lacking = PILOT * plan.calls[pairs].sum() - made
-        early = form.calls.sum() - made < RIVALS * np.delete(plan.calls, pairs).sum()
-        if lacking > 0.2 * made or (early and np.delete(extra, pairs).sum() >= 1):
-            extra[pairs] *= np.clip(lacking / (extra[pairs].sum() + 1e-300), 0, 1)
+        if not self._is_ripe(plan, pairs):
+            made, extra = form.calls[pairs].sum(), extra.copy()
+            most = max(PILOT * plan.calls[pairs].sum() - made, 0.2 * made)
+            extra[pairs] *= most / max(extra[pairs].sum(), most)
             return extra, plans, None
         sampled = ~form.known[pairs]
         fresh = (plan.calls - form.calls)[pairs][sampled].clip(1)
@@ -96,13 +100,27 @@ class Stages:
         plans = {**plans, PRESENT: plan, NEXT: replace(plan, cost=3 * plan.cost)}
         return _in_blocks(stage, extra, self.left), plans, stage
 
+    def _is_ripe(self, plan: Allocation, pairs: Ints) -> bool:
+        """Whether the plan has settled, and the pilot is large enough to trust it."""
+        calls = self.evidence.form.calls
+        last = min((each.cost for each in self.earlier.values()), default=0)
+        settled = plan.cost < STEADY * min(last, self._markup * plan.calls.sum())
+        own, others = calls[pairs].sum(), np.delete(calls, pairs).sum()
+        enough = others >= RIVALS * np.delete(plan.calls, pairs).sum()
+        return bool(settled and enough and 1.2 * own >= PILOT * plan.calls[pairs].sum())
+
     def _begin(
         self, way: ProjectedStage, last: Allocation | None, loss: float, steps: int
     ) -> Allocation:
         """The plan of a new stage. Its cost includes what the pilot still needs."""
+        last = last and replace(last, calls=np.maximum(last.calls, 1.5 * way.sunk))
         plan = primal_dual.improve(way, last, loss, steps, way.sunk)
         lacking = max(PILOT * plan.calls[way.proof.policy.pairs].sum() - way.sunk.sum(), 0)
-        return replace(plan, cost=(plan.cost + lacking) * (AGAIN if self.evidence.stage else FIRST))
+        return replace(plan, cost=(plan.cost + lacking) * self._markup)
+
+    @property
+    def _markup(self) -> float:
+        return AGAIN if self.evidence.stage else FIRST
 
     @property
     def _number(self) -> int:
@@ -126,6 +144,6 @@ def _in_blocks(stage: Stage, extra: Floats, left: float) -> Floats:
     blocks = np.ceil((drawn.sum() + extra[stage.pairs].sum()) / size - 0.1)
     blocks = max(min(blocks, (drawn.sum() + min(left, EXACT)) // size), _begun(stage), 1)
     own, extra[stage.pairs] = blocks * stage.block - drawn, 0
-    extra *= np.clip((left - own.sum() - 1) / (extra.sum() + 1e-300), 0, 1)
+    extra *= np.clip((left - own.sum() - 1) / max(extra.sum(), 1), 0, 1)
     extra[stage.pairs] = own
     return extra

@@ -1,0 +1,162 @@
+"""The proof in stages, through every way in which a run can be used."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+import certimdp as cm
+from certimdp import examples
+from certimdp.learning.comparison import true_loss
+
+MODEL = examples.garnet(states=12, actions=3, branching=4).model()
+CRITERION, EPSILON = cm.Discounted(0.95), 0.02
+
+
+def learn(criterion=CRITERION, simulator=None, **options):
+    options = {"epsilon": EPSILON, "seed": 0, "progress": False} | options
+    return cm.learn(simulator or MODEL.simulator(), criterion, **options)
+
+
+def holds(result, model=MODEL):
+    """Whether every claim is true in the model."""
+    best = cm.solve(model, result.criterion)
+    own = cm.evaluate(model, dict(result.policy), result.criterion)
+    claims = (result.value_bounds, own.values), (result.best_bounds, best.values)
+    covered = (
+        bounds[s][0] - 1e-9 <= values[s] <= bounds[s][1] + 1e-9
+        for bounds, values in claims
+        for s in model.space.states
+    )
+    return all(covered) and true_loss(result, best) <= result.loss_bound + 1e-9
+
+
+@pytest.fixture(scope="module")
+def staged():
+    return learn()
+
+
+def test_a_stage_proves_what_the_counts_alone_cannot(staged):
+    assert staged.certified
+    assert staged.certificate.proof == "staged-1"
+    assert holds(staged)
+    alone = cm.certify(replace(staged.samples, stage=None), CRITERION, epsilon=EPSILON)
+    assert alone.certificate.proof == "ongoing-1"
+    assert alone.loss_bound > 2 * EPSILON
+
+
+def test_the_samples_of_a_saved_run_certify_it_again(staged, tmp_path):
+    staged.save(tmp_path)
+    samples = cm.verify(tmp_path).samples
+    assert cm.certify(samples, CRITERION, epsilon=EPSILON).loss_bound == staged.loss_bound
+    assert cm.certify(samples, CRITERION, policy=staged.policy).loss_bound == staged.loss_bound
+
+
+@pytest.mark.parametrize("criterion", [cm.Discounted(0.9), cm.Average(), cm.Average(minimize=True)])
+def test_the_samples_answer_other_questions(staged, criterion):
+    assert holds(cm.verify(cm.certify(staged.samples, criterion, delta=0.01)))
+    assert holds(cm.verify(cm.certify(staged.samples, criterion, policy=staged.policy)))
+
+
+def test_a_baseline_is_compared_on_the_same_event():
+    first = dict.fromkeys(MODEL.space.states, 0)
+    result = cm.verify(learn(baseline=first))
+    new, old = (cm.evaluate(MODEL, dict(x), CRITERION).values for x in (result.policy, first))
+    low, high = result.improvement
+    assert result.certificate.proof == "staged-1"
+    assert all(low <= new[s] - old[s] <= high for s in first)
+
+
+def test_a_run_that_is_resumed_again_and_again_never_reuses_a_stage(staged, tmp_path):
+    stages = []
+    for share, changes in [
+        (0.5, {}),
+        (0.8, {}),
+        (0.9, {"delta": 0.01}),
+        (3, {"criterion": cm.Discounted(0.95, minimize=True)}),
+        (1000, {"epsilon": EPSILON / 30}),
+    ]:
+        result = cm.verify(learn(budget=int(share * staged.calls), run_dir=tmp_path, **changes))
+        assert holds(result)
+        stages.append(result.samples.stage)
+    assert result.certified
+    assert stages[-1].number > stages[0].number
+    for one, later in pairwise(stages):
+        same = np.array_equal(one.pilot.probabilities, later.pilot.probabilities)
+        assert later.number == one.number if same else later.number > one.number
+
+
+def test_a_budget_ends_on_whole_blocks(staged):
+    short = cm.verify(learn(budget=int(0.85 * staged.calls)))
+    assert short.samples.stage.whole.counts.sum() > 0.8 * short.samples.stage.drawn.counts.sum()
+    assert learn(samples=short.samples, seed=1).calls < 1.3 * staged.calls
+
+
+def test_merged_samples_are_never_fresh(staged):
+    other = learn(seed=1, method=cm.Uniform(), budget=5000).samples
+    for both in staged.samples + other, other + staged.samples:
+        assert np.array_equal(both.stage.drawn.counts, staged.samples.stage.drawn.counts)
+        assert holds(cm.verify(cm.certify(both, CRITERION)))
+
+
+def test_states_in_another_order_void_the_stage_but_keep_its_number(staged):
+    states = list(MODEL.space.states)[::-1]
+    problem = cm.problem_of(
+        states=states, actions=range(3), reward_range=staged.samples.problem.reward_range
+    )
+    samples = staged.samples.under(problem)
+    assert samples.stage.number == staged.samples.stage.number
+    assert cm.verify(cm.certify(samples, CRITERION)).certificate.proof == "ongoing-1"
+
+
+def test_a_result_holds_and_verifies_between_any_two_answers():
+    model, rng = examples.machine(levels=5).model(), np.random.default_rng(0)
+    learner = cm.Learner(model.simulator(), cm.Average(), epsilon=0.002, seed=0)
+    rows, proofs = model.outcomes, []
+    while not learner.done:
+        ids, pairs, calls, _ = learner.ask_arrays()
+        for turn, k in enumerate(rng.permutation(len(ids))):
+            if turn in (0, 3) and learner.run.samples.stage:
+                result = cm.verify(learner.result())
+                assert holds(result, model)
+                proofs.append(result.certificate.proof)
+            own = slice(*rows.indptr[pairs[k] : pairs[k] + 2])
+            counts = rng.multinomial(calls[k], rows.probabilities[own])
+            cells = rows.successors[own], model.outcome_rewards[own], counts
+            learner.tell_arrays(np.full(len(counts), ids[k]), *cells)
+    assert proofs[0] == "ongoing-1"
+    assert proofs[-1] == "staged-1"
+
+
+def test_costs_that_vary_continuously_in_episodes():
+    ends, means = np.array([0.025, 0.05]), np.array([[20, 25], [50, 42], [70, 78], [30, 33]]) / 100
+
+    def step(state, action, size, rng):
+        costs = means[state, action] + rng.uniform(-0.2, 0.2, size)
+        return rng.integers(4, size=size), costs, rng.random(size) < ends[action]
+
+    simulator = cm.Simulator(
+        step, states=range(4), actions=range(2), reward_range=(0, 1), episodic=True, batch=True
+    )
+    result = cm.verify(learn(cm.Discounted(0.9, minimize=True), simulator))
+    values = np.zeros(4)
+    for _ in range(400):
+        values = (means + 0.9 * (1 - ends) * values.mean()).min(axis=1)
+    assert result.certificate.proof == "staged-1"
+    assert result.samples.stage.whole.pooled.any()
+    assert all(low <= values[s] <= high for s, (low, high) in result.best_bounds.items())
+
+
+def test_known_pairs_get_no_fresh_calls():
+    def known(state, action):
+        own = slice(*MODEL.outcomes.indptr[3 * state + action :][:2])
+        rows = MODEL.outcomes.successors, MODEL.outcomes.probabilities, MODEL.outcome_rewards
+        return list(zip(*(x[own].tolist() for x in rows), strict=True)) if state < 3 else None
+
+    result = cm.verify(learn(simulator=MODEL.simulator(known=known), epsilon=0.2))
+    assert result.certificate.proof == "staged-1"
+    assert holds(result)
+    assert not result.samples.stage.block[:3].any()
+    undeclared = result.samples.under(MODEL.simulator().problem)
+    assert cm.verify(cm.certify(undeclared, CRITERION)).certificate.proof == "ongoing-1"
