@@ -90,4 +90,4 @@ def test_the_command_travels_where_no_state_is_found_to_set(tmp_path):
     ran = CliRunner().invoke(app, (words + more).split())
     assert json.loads(ran.stdout)["calls"] == 3000, ran.output
     low, high = cm.verify(tmp_path).best_start_bounds
-    assert low < -0.04 < high
+    assert low < -0.0466 < high
