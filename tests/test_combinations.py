@@ -30,6 +30,7 @@ SOURCES = {
     ),
     "A simulator with durations": (lambda: fork.timed, f"{LEARN}:timed", fork.timed_model),
     "A simulator with no rewards": (lambda: fork.unpaid, f"{LEARN}:unpaid", fork.model),
+    "An environment": (lambda: fork.environment, f"{LEARN}:environment", fork.model),
     "A model as a simulator": (lambda: fork.model().simulator(), f"{LEARN}:model", fork.model),
     "Ask and tell": (
         lambda: fork.simulator.problem,
