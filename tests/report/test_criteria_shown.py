@@ -38,7 +38,7 @@ def test_a_chance_names_its_states_and_no_rewards():
 
 def test_each_aim_is_judged_by_itself():
     result = cm.certify(random_samples(), cm.Discounted(0.5), epsilon=1, precision=1e-4)
-    assert wording.verdict(result).startswith("Not certified: loss at most")
+    assert wording.verdict(result).startswith("Not certified: earns at most")
     assert "within epsilon 1; best value known to a width of" in wording.verdict(result)
     assert wording.verdict(result).endswith("above precision 0.0001")
 
@@ -99,7 +99,7 @@ def test_infinite_bounds_are_shown_in_every_medium(states, low):
     result = cm.certify(samples, cm.Total(), epsilon=1, precision=1)
     assert result.loss_bound == np.inf
     for text in str(result), result._repr_html_(), result.report():
-        assert "no finite bound on the loss" in text
+        assert "no limit yet on the gap" in text
     assert not {"inf", "nan"} & set(text_of(result).replace(",", " ").split())
     assert result.to_frame().best_high.max() == np.inf
     assert json.loads(json.dumps(jsonable(record_of(result))))["loss_bound"] == "Infinity"

@@ -13,6 +13,7 @@ from small_results import random_result
 import certimdp as cm
 from certimdp.model.naming.labels import Labels
 from certimdp.report import views, wording
+from certimdp.report.maps import Grid
 from certimdp.results.result import Round
 
 
@@ -38,11 +39,11 @@ def no_windows():
 
 
 def test_the_page_stands_alone_and_states_the_guarantee(tmp_path):
-    result = random_result(skip=1, epsilon=0.01)
+    result = random_result(range(12), skip=1, epsilon=0.01)
     html = result.report(tmp_path / "page.html")
     assert (tmp_path / "page.html").read_text(encoding="utf-8") == html
     page = Page(html)
-    assert [address[:19] for address in page.addresses] == ["data:image/svg+xml;"] * 4
+    assert [address[:19] for address in page.addresses] == ["data:image/svg+xml;"] * 3
     assert not page.tags & {"script", "link", "iframe"}
     for phrase in wording.guarantee(result), *result.assumptions, "Never seen", "not a proof":
         assert phrase in page.text
@@ -51,6 +52,7 @@ def test_the_page_stands_alone_and_states_the_guarantee(tmp_path):
 
 def test_labels_stay_text_in_the_page_and_its_pictures():
     states = ["<script>alert(1)", r"$\nonsense{$", "{{ 7 * 7 }}", "\x00\ud800", "在庫"]
+    states += "wxyz"
     page = Page(random_result(states, ["<svg onload=x>", "$&$"], start=states[0]).report())
     assert not page.tags & {"script", "svg"}
     assert all(label in page.text for label in states[:3])
@@ -75,10 +77,10 @@ def test_the_heat_map_shows_each_states_action_in_its_cell():
 
 
 def test_only_states_that_fill_a_grid_get_one():
-    grid = views.Grid.of(Labels([(0, 0), (1, 1), (0, 1), "done"]))
+    grid = Grid.of(Labels([(0, 0), (1, 1), (0, 1), "done"]))
     np.testing.assert_array_equal(grid.image(np.arange(4)), [[0, np.nan], [2, 1]])
     for states in range(4), [("a", 1)], [(1, 2, 3)], [(i, i) for i in range(1000)]:
-        assert views.Grid.of(Labels(states)) is None
+        assert Grid.of(Labels(states)) is None
 
 
 def test_the_envelope_covers_every_state():

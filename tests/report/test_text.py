@@ -33,7 +33,8 @@ def test_the_guarantee_in_a_sentence():
 
 
 def test_a_certified_bound_never_prints_above_its_epsilon():
-    assert "at most 0.12342, within epsilon 0.12345" in repr(bounded_by(0.123411, epsilon=0.12345))
+    shown = repr(bounded_by(0.123411, epsilon=0.12345))
+    assert "earns at most 0.12342 less than the best policy, within epsilon 0.12345" in shown
 
 
 def test_costs_are_never_called_rewards():

@@ -38,7 +38,7 @@ def plot_comparison(comparison: "Comparison") -> "Figure":
     with needs_plots():
         from matplotlib.figure import Figure
 
-        from certimdp.report.figures import BLUE, ORANGE
+        from certimdp.report.axes import BLUE, ORANGE
 
     names, runs = [row.method for row in comparison.summaries], comparison.runs
     figure = Figure(figsize=(9, 1.4 + 0.5 * len(names)), layout="constrained")

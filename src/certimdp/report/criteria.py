@@ -21,6 +21,7 @@ from certimdp.report.numbers import counted, exact
 from certimdp.report.terminal import shortened
 
 STATES_NAMED = 5
+VAGUE = 0.5  # As a part of the range of all values.
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Words:
         limits: What every policy's value lies within before any sample.
         assumed: What a bound takes on trust about the rewards and the end of the process.
         remark: What a table of the policy leaves out.
+        short: What a bound on the loss says of a policy, with `{}` for the bound.
         exact: Whether `limits` are free of rounding, so that no bound need be shown beyond them.
         paid: Whether rewards play a part.
         fixed: The states whose value the criterion itself sets, with that value.
@@ -61,15 +63,22 @@ class Words:
     limits: tuple[float, float]
     assumed: tuple[str, ...]
     remark: str = ""
+    short: str = "falls at most {} short of the best policy"
     exact: bool = False
     paid: bool = True
     fixed: tuple[tuple[Bools, float], ...] = ()
+
+    def is_vague(self, width: float) -> bool:
+        """Whether a loss or an interval takes in so much that nobody could act on it."""
+        return width == inf or width > VAGUE * (self.limits[1] - self.limits[0]) > 0
 
 
 def words_of(criterion: Criterion, setting: Setting) -> Words:
     """The words for a resolved criterion."""
     kind = next(kind for kind in WORDS if isinstance(criterion, kind))
-    return WORDS[kind](criterion, setting)
+    words = WORDS[kind](criterion, setting)
+    short = "costs at most {} more" if criterion.minimize else "earns at most {} less"
+    return replace(words, short=f"{short} than the best policy") if words.paid else words
 
 
 def payoff(criterion: Criterion) -> str:
@@ -164,7 +173,8 @@ def _paying(criterion: Criterion, setting: Setting) -> tuple[str, str]:
 
 def _one_of(mask: Bools, space: Space, word: str = "one") -> str:
     """`state 3`, `one of the states 3, 4` or `one of 90 states (3, 4, 5, 6, 7, ...)`."""
-    numbers = np.flatnonzero(mask)
+    if not len(numbers := np.flatnonzero(mask)):
+        return "a target, of which none was met"
     names = ", ".join(shortened(space.states[i], 40) for i in numbers[:STATES_NAMED].tolist())
     if len(numbers) > STATES_NAMED:
         return f"{word} of {len(numbers):,} states ({names}, ...)"

@@ -1,91 +1,44 @@
 """A result drawn with matplotlib. Each panel is a function of the axes and the result."""
 
 from collections.abc import Callable
-from functools import partial
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import pyplot
 from matplotlib.axes import Axes
-from matplotlib.colors import ListedColormap, LogNorm, Normalize
+from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, NullFormatter
 
 from certimdp.model.arrays import Floats
 from certimdp.model.errors import CertimdpError
-from certimdp.model.naming.labels import is_number
 from certimdp.report import shocks, views, wording
 from certimdp.report.axes import (
+    BLUE,
+    FEW_STATES,
+    GREEN,
+    MANY_STATES,
+    ORANGE,
+    PALETTE,
+    RUNS,
     fit_scale,
     heat_map,
     lighten,
     say_instead,
     spans_decades,
     state_axis,
-    step_map,
 )
+from certimdp.report.policy_figure import draw_policy
 from certimdp.report.terminal import shortened
-from certimdp.report.views import Grid
 
 if TYPE_CHECKING:
     from certimdp.results.result import Result
-
-# Okabe and Ito's colours, which people with any common colour blindness can tell apart.
-PALETTE = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#f0e442", "#333333"
-BLUE, ORANGE, GREEN, GREY = *PALETTE[:3], "#b8c0c8"
-FEW_STATES = 60  # Up to here, each state gets a full-sized mark.
-MANY_STATES = 400  # Past here, marks would merge, so runs of states are summarised.
-RUNS = 80
-
-
-def draw_policy(axes: Axes, result: "Result") -> None:
-    """The action in each state and, over a finite horizon, at each step."""
-    space = result.samples.space
-    grid = Grid.of(space.states)
-    numeric = all(map(is_number, space.actions))
-    actions, places = views.chosen_actions(result, len(space.actions) if numeric else len(PALETTE))
-    names = [*map(shortened, actions), "(others)"][: max(len(actions), places.max() + 1)]
-    if by_amount := len(actions) > len(PALETTE):
-        heights = np.array(actions, float)[places]
-    else:
-        heights = places.astype(float)
-    colours = [*PALETTE, GREY][: len(names)]
-    if grid or places.ndim > 1:
-        paint = partial(step_map, axes, space.states)
-        if grid and places.ndim == 1:
-            paint = partial(heat_map, axes, grid)
-        if by_amount:
-            paint(heights, "action", cmap="viridis")
-        else:
-            look = {"cmap": ListedColormap(colours), "clim": (-0.5, len(names) - 0.5)}
-            bar = paint(heights, "action", **look)
-            bar.set_ticks(range(len(names)), labels=names, parse_math=False)
-    elif len(places) > MANY_STATES and not by_amount:
-        state_axis(axes, result.samples.space.states)
-        edges = views.runs(len(places), RUNS)
-        shares = [views.means(edges, places < place) for place in range(len(names) + 1)]
-        layers = [
-            axes.stairs(above, edges - 0.5, baseline=below, fill=True, color=colour)
-            for (below, above), colour in zip(pairwise(shares), colours, strict=True)
-        ]
-        legend = axes.legend(layers, names, title="action", loc="upper left", bbox_to_anchor=(1, 1))
-        pyplot.setp(legend.get_texts(), parse_math=False)
-        axes.set(ylabel="share of neighbouring states", ylim=(0, 1))
-    else:
-        state_axis(axes, result.samples.space.states)
-        many = len(heights) > FEW_STATES
-        axes.plot(heights, "o", color=BLUE, markersize=2 if many else 6, rasterized=many)
-        axes.set_ylabel("action")
-        if not by_amount:
-            axes.set_yticks(range(len(names)), names, parse_math=False)
-            axes.set_ylim(-0.5, len(names) - 0.5)
 
 
 def draw_values(axes: Axes, result: "Result") -> None:
     """The intervals on the values in each state; on a grid, the worse end of the policy's."""
     words, bounds = wording.words(result), result.certificate.value_bounds
-    if grid := Grid.of(result.samples.space.states):
+    if grid := views.grid_of(result):
         worse = bounds[:, int(result.criterion.minimize)]
         name = f"{words.heading}, {'at most' if result.criterion.minimize else 'at least'}"
         if not np.isfinite(worse).any():
@@ -136,9 +89,10 @@ def _draw_intervals(axes: Axes, places: Floats, shown: Floats, true: Floats, **l
 
 def draw_bound(axes: Axes, result: "Result") -> None:
     """The loss bound and, with a precision, the width around the best value, against the calls."""
-    lines = [("loss bound", BLUE, views.progress(result), "epsilon", result.epsilon, ORANGE)]
+    lines = [("gap to the best", BLUE, views.progress(result), "epsilon", result.epsilon, ORANGE)]
     if result.precision is not None:
-        width, name = views.progress(result, width=True), "width around the best"
+        width = views.progress(result, width=True)
+        name = f"width on the {wording.in_question(result)}"
         lines.append((name, GREEN, width, "precision", result.precision, GREEN))
     calls, levels = np.concatenate([line[2] for line in lines], axis=1)
     if not len(calls):
@@ -146,7 +100,7 @@ def draw_bound(axes: Axes, result: "Result") -> None:
         return
     lighten(axes)
     axes.set_xlabel("simulator calls" if result.method else "samples")
-    axes.set_ylabel("proved loss bound" if len(lines) == 1 else "proved bound")
+    axes.set_ylabel("proved gap to the best policy" if len(lines) == 1 else "proved bound")
     for name, colour, points, aim, target, dashes in lines:
         label = name if len(lines) > 1 else None
         marks = "o-" if colour == BLUE else "x:"  # The two often coincide.
@@ -192,7 +146,7 @@ def draw_samples(axes: Axes, result: "Result") -> None:
         draw_shock(axes, result)
         return
     chosen, others = views.calls_by_state(result)
-    if grid := Grid.of(result.samples.space.states):
+    if grid := views.grid_of(result):
         total = chosen + others
         scale = LogNorm() if spans_decades(total) else Normalize(0, max(total.max(), 1))
         bar = heat_map(axes, grid, total, "samples", cmap="Blues", norm=scale)

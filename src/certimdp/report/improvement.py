@@ -20,9 +20,9 @@ def headline(result: "Result") -> str:
         given = result.task.policy is not None
         return "The same as the baseline" if given else "Keep the baseline: no change is proved yet"
     if low > 0:
-        return f"Better than the baseline by at least {at_least(low)}"
+        return f"Better than the baseline by at least {wording.in_units(result, at_least(low))}"
     if high < 0:
-        return f"Worse than the baseline by at least {at_least(-high)}"
+        return f"Worse than the baseline by at least {wording.in_units(result, at_least(-high))}"
     return "No worse than the baseline" if low == 0 else "Not proved better than the baseline"
 
 
@@ -42,10 +42,17 @@ def sentence(result: "Result") -> str:
     )
 
 
-def changes(result: "Result") -> Iterator[tuple[Any, Any, Any]]:
-    """Each state that changes, the baseline's action there, and the policy's."""
+def changes(result: "Result") -> Iterator[tuple[Any, ...]]:
+    """Each state that changes, the baseline's action there, and the policy's.
+
+    Where both are randomised, only the actions whose chances differ are named.
+    """
     baseline, policy = result.baseline, result.policy
     for state in result.changes:
         assert baseline is not None
-        number = policy.space.state(state)
-        yield state, wording.action(baseline, number), wording.action(policy, number)
+        number, old, new = policy.space.state(state), baseline[state], policy[state]
+        if isinstance(old, dict) and isinstance(new, dict) and min(len(old), len(new)) > 1:
+            moved = [x for x in new | old if abs(old.get(x, 0) - new.get(x, 0)) > 1e-9] or [*new]
+            yield state, *(wording.shares({x: y.get(x, 0) for x in moved}) for y in (old, new))
+        else:
+            yield state, wording.action(baseline, number), wording.action(policy, number)

@@ -4,7 +4,7 @@ from html import escape
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from certimdp.report import wording
+from certimdp.report import improvement, wording
 from certimdp.report.numbers import counted
 from certimdp.report.terminal import shortened
 
@@ -16,9 +16,10 @@ STATES_SHOWN = 12
 
 def fragment(result: "Result") -> str:
     """The guarantee, its assumptions and the first rows of the policy, as HTML."""
-    sentences = [wording.guarantee(result), wording.worth(result)]
+    heading = ". ".join(filter(None, [improvement.headline(result), wording.verdict(result)]))
+    sentences = [improvement.sentence(result), wording.guarantee(result), wording.worth(result)]
     sentences += [f"From {wording.effort(result)}.", wording.method_claim(result)]
-    sentences += ["" if result.certified else result.message, wording.words(result).remark]
+    sentences += ["" if result.certified else result.message, wording.remark(result)]
     header = "state", "action", *wording.columns(result)
     rows = [_each("th", *header)]
     for state, action, *bounds in islice(wording.rows(result), STATES_SHOWN):
@@ -29,7 +30,7 @@ def fragment(result: "Result") -> str:
     # The classes keep MathJax from typesetting a label with dollar signs.
     return (
         '<div class="tex2jax_ignore mathjax_ignore">'
-        f"{_each('h4', wording.verdict(result))}{_each('p', ' '.join(filter(None, sentences)))}"
+        f"{_each('h4', heading)}{_each('p', ' '.join(filter(None, sentences)))}"
         f"<p>This assumes:</p><ul>{_each('li', *result.assumptions)}</ul>"
         f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table></div>"
     )

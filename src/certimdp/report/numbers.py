@@ -1,6 +1,6 @@
 """Numbers for people, rounded so that a printed bound is as true as the exact one."""
 
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from math import floor, inf, isfinite, log10
 
 
@@ -20,6 +20,11 @@ def at_most(value: float, digits: int = 3) -> str:
 def at_least(value: float, digits: int = 3) -> str:
     """A lower bound, rounded down."""
     return _rounded(value, digits, ROUND_FLOOR)
+
+
+def roughly(value: float) -> str:
+    """An estimate."""
+    return _rounded(value, 3, ROUND_HALF_EVEN)
 
 
 def exact(value: float) -> str:

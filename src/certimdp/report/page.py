@@ -1,5 +1,6 @@
 """The report: one HTML page that needs no other file, no network and no script."""
 
+import re
 import warnings
 from base64 import b64encode
 from io import BytesIO
@@ -12,9 +13,9 @@ from matplotlib import style
 from matplotlib.figure import Figure
 
 from certimdp.model.arrays import Ints
-from certimdp.report import numbers, shocks, views, wording
+from certimdp.report import decision, improvement, numbers, shocks, views, wording
 from certimdp.report.figures import PANELS
-from certimdp.report.terminal import shortened
+from certimdp.report.terminal import one_line, shortened
 
 if TYPE_CHECKING:
     from certimdp.results.result import Result
@@ -32,7 +33,7 @@ _STYLE = {
 def page(result: "Result", verified: bool = False) -> str:
     """The whole page. `verified` says that the checker has just confirmed the result."""
     templates = Environment(
-        loader=PackageLoader("certimdp.report", "."),
+        loader=PackageLoader("certimdp.report"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -45,18 +46,34 @@ def page(result: "Result", verified: bool = False) -> str:
         verified=verified,
         wording=wording,
         numbers=numbers,
+        improvement=improvement,
+        title=one_line(result.caption.title) or _title(result),
+        source=one_line(result.caption.source),
+        next_steps=re.split(r"(?<=\.) (?=If |Declare )", result.message),
+        time_needed=wording.time_needed(result),
+        advice=decision.advice(result),
+        figures=list(decision.figures(result)),
+        changes=list(islice(improvement.changes(result), STATES_SHOWN)),
+        mapped=views.grid_of(result) is not None,
+        unvisited=int(views.unvisited(result).sum()),
         shocks=shocks,
         rule=result.samples.problem.rule,
         space=result.samples.space,
-        pictures={name: _picture(result, name) for name in PANELS},
+        pictures={name: _picture(result, name) for name in views.worth_drawing(result)},
         words=wording.words(result),
         states=_states(result, rivals),
         busiest=_busiest(result),
         n_doubts=len(rivals),
         doubts=[_doubt(result, pair) for pair in rivals[:PAIRS_SHOWN].tolist()],
-        unseen=result.unseen[:STATES_SHOWN],
+        unseen=[] if result.samples.space.unlisted else result.unseen[:STATES_SHOWN],
         requests=list(islice(wording.requests(result).items(), PAIRS_SHOWN)),
     )
+
+
+def _title(result: "Result") -> str:
+    if result.task.baseline is not None:
+        return "A policy against the baseline"
+    return "A recommended policy" if result.task.policy is None else "A given policy, assessed"
 
 
 def _picture(result: "Result", panel: str) -> str:

@@ -5,7 +5,7 @@ from itertools import islice
 from textwrap import fill
 from typing import TYPE_CHECKING
 
-from certimdp.report import shocks, wording
+from certimdp.report import improvement, shocks, wording
 from certimdp.report.numbers import counted
 from certimdp.report.terminal import one_line, table
 
@@ -15,17 +15,17 @@ if TYPE_CHECKING:
 WIDTH = 88
 PAIRS_SHOWN = 10
 UNSEEN_SHOWN = 100
-WORTH_SAYING = 10  # Seconds.
 
 
 def summary(result: "Result") -> str:
     """The policy, the bound, what it assumes and, if it falls short, what to do next."""
     header = "state", "action", *wording.columns(result)
     parts = [table(header, wording.rows(result), len(result.policy))]
-    parts += [_filled(wording.words(result).remark), claim(result)]
+    parts += [_filled(wording.remark(result)), _changes(result), claim(result)]
     parts += [_filled(wording.method_claim(result))]
     if not result.certified:
-        parts += [_filled(result.message), _time_needed(result), _filled(wording.estimate(result))]
+        parts += [_filled(result.message), wording.time_needed(result)]
+        parts += [_filled(wording.estimate(result))]
         parts += [_unseen(result), _sample_next(result)]
     return "\n\n".join(filter(None, parts))
 
@@ -34,6 +34,7 @@ def claim(result: "Result", verified: bool = False) -> str:
     """The bound and what it assumes. If `verified`, it leaves out what no checker can confirm."""
     return "\n".join(
         [
+            *_against_baseline(result),
             f"{wording.verdict(result)}.",
             _filled(f"{wording.guarantee(result)} {wording.worth(result)}"),
             f"From {wording.size(result) if verified else wording.effort(result)}.",
@@ -42,6 +43,20 @@ def claim(result: "Result", verified: bool = False) -> str:
             *(_filled(line, "  - ") for line in result.assumptions),
         ]
     )
+
+
+def _against_baseline(result: "Result") -> list[str]:
+    if result.improvement is None:
+        return []
+    lines = f"{improvement.headline(result)}.", improvement.sentence(result)
+    return [*map(_filled, filter(None, lines)), ""]
+
+
+def _changes(result: "Result") -> str:
+    if not (count := len(result.changes)):
+        return ""
+    rows = table(("state", "the baseline", "instead"), improvement.changes(result), count)
+    return f"Act differently in {counted(count, 'state')}:\n{rows}"
 
 
 def _filled(text: str, bullet: str = "") -> str:
@@ -55,17 +70,12 @@ def _filled(text: str, bullet: str = "") -> str:
     )
 
 
-def _time_needed(result: "Result") -> str:
-    """It differs from run to run, so it is left out where it is short."""
-    if not (ahead := result.forecast) or not ahead.seconds or ahead.seconds[1] < WORTH_SAYING:
-        return ""
-    return f"At this run's pace, the aim is {ahead.time_in_words} away."
-
-
 def _unseen(result: "Result") -> str:
     if result.samples.problem.rule:
         never = shocks.requests(result, dict.fromkeys(result.unseen[:UNSEEN_SHOWN], 0))
         return _filled(f"Never seen, and counted as unknown: {', '.join(never)}.") if never else ""
+    if result.samples.space.unlisted:
+        return ""
     states_of = defaultdict(list)
     for state, action in result.unseen[:UNSEEN_SHOWN]:
         states_of[action].append(str(state))

@@ -1,51 +1,57 @@
 """The numbers behind the report's plots and tables. Nothing here draws."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from certimdp.model.arrays import Floats, Ints, row_argmax, row_sums
-from certimdp.model.naming.labels import Labels, is_number
+from certimdp.report import wording
+from certimdp.report.maps import Grid
 from certimdp.report.shocks import informing
 from certimdp.results.result import Result, Round
 
-MAX_CELLS_PER_STATE = 25
+LISTED = 8  # Up to this many states, a table says it all.
 
 
-@dataclass(frozen=True, eq=False)
-class Grid:
-    """The states that are pairs of numbers: `states[i]` is `(xs[columns[i]], ys[rows[i]])`."""
+def grid_of(result: Result) -> Grid | None:
+    return Grid.of(result.samples.space.states, result.caption.parts)
 
-    states: Ints
-    xs: Floats
-    ys: Floats
-    columns: Ints
-    rows: Ints
 
-    @classmethod
-    def of(cls, labels: Labels) -> Self | None:
-        """None unless most states are such pairs, and they are not a thin scatter."""
-        points = {
-            number: label
-            for number, label in enumerate(labels)
-            if isinstance(label, tuple) and len(label) == 2 and all(map(is_number, label))
-        }
-        if 2 * len(points) <= len(labels):
-            return None
-        first, second = np.array(list(points.values()), float).T
-        xs, columns = np.unique(first, return_inverse=True)
-        ys, rows = np.unique(second, return_inverse=True)
-        if len(xs) * len(ys) > MAX_CELLS_PER_STATE * len(points):
-            return None
-        return cls(np.array(list(points)), xs, ys, columns, rows)
+def changed(result: Result) -> NDArray[Any]:
+    """The states in which the policy departs from the baseline."""
+    offsets, baseline = result.samples.space.offsets, result.task.baseline
+    policy = result.certificate.strategy(offsets)
+    return policy.differs(baseline or policy, offsets)
 
-    def image(self, by_state: NDArray[Any]) -> Floats:
-        """A number per state, laid out on the grid. A cell with no state is NaN."""
-        cells = np.full((len(self.ys), len(self.xs)), np.nan)
-        cells[self.rows, self.columns] = by_state[self.states]
-        return cells
+
+def unvisited(result: Result) -> NDArray[Any]:
+    """The states in which every pair is unseen, so that the action there is a guess."""
+    space = result.samples.space
+    if result.samples.problem.rule:
+        return np.zeros(space.n_states, bool)
+    unseen = np.bincount([space.state(state) for state, _ in result.unseen], None, space.n_states)
+    return unseen == np.diff(space.offsets)
+
+
+def worth_drawing(result: Result) -> list[str]:
+    """The panels that would show something that a sentence or a short table does not."""
+    size, rule = result.samples.space.n_states, result.samples.problem.rule
+    plays, grid = chosen_actions(result, 2)[1], grid_of(result)
+    bounds, limits = result.certificate.value_bounds, wording.words(result)
+    vague = np.isfinite(bounds).all() and limits.is_vague(float(np.diff(bounds).min()))
+    if grid:
+        bounds = bounds[:, [int(result.criterion.minimize)]]
+    proved = np.isfinite(bounds) & ~np.isclose(bounds[..., None], limits.limits).any(axis=-1)
+    varied = not np.allclose(bounds, bounds[0], rtol=1e-6, atol=0)
+    calls = samples_by_state(result).astype(float)
+    shown = {
+        "policy": np.ptp(plays) > 0 and bool(grid or plays.ndim > 1 or size > LISTED),
+        "values": varied and proved.any() and not vague,
+        "bound": len(set(progress(result)[1])) > 1,
+        "samples": result.calls > 0 and bool(rule or (size > 2 and np.ptp(calls) > 0)),
+    }
+    return [name for name, wanted in shown.items() if wanted]
 
 
 def chosen_actions(result: Result, limit: int) -> tuple[list[Any], Ints]:

@@ -1,6 +1,6 @@
 """The guarantee and its assumptions in plain sentences, the same in every medium."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import inf, isfinite
 from typing import TYPE_CHECKING, Any
@@ -10,6 +10,7 @@ import numpy as np
 from certimdp.certificate.certificate import between
 from certimdp.certificate.start import Resets
 from certimdp.model.policy import ByState, RandomisedPolicy, Schedule
+from certimdp.model.problem import Problem
 from certimdp.report import numbers, shocks
 from certimdp.report.criteria import Setting, Words, words_of
 from certimdp.report.numbers import at_most, confidence, counted, exact
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 FRESH = "Each outcome is a fresh draw that depends only on the state and the action."
 CHANGES_SHOWN = 3  # Of one state's action over time.
 ACTIONS_SHOWN = 5  # Of one state's randomised choice.
+WORTH_SAYING = 10  # Seconds.
 NEARLY = 1 - 1e-9  # Of a range, the part that is as good as all of it.
 
 
@@ -45,11 +47,20 @@ def amount(words: Words, value: float, aim: float | None = None) -> str:
     return next(text for text in texts if not float(text) > limit)
 
 
+def units(result: "Result") -> str:
+    """Those that the user gave. A chance has none."""
+    return one_line(result.caption.units) if words(result).paid else ""
+
+
+def in_units(result: "Result", number: str) -> str:
+    return f"{number} {units(result)}".rstrip()
+
+
 def verdict(result: "Result") -> str:
     """What was reached, against the epsilon and the precision that were asked for."""
     own, clauses = words(result), []
     if result.epsilon is not None or result.precision is None:
-        loss = "loss at most {}", "no finite bound on the loss"
+        loss = own.short, "no limit yet on the gap to the best policy"
         clauses.append(_against(own, result.loss_bound, loss, "epsilon", result.epsilon))
     if result.precision is not None:
         best = in_question(result)
@@ -57,7 +68,7 @@ def verdict(result: "Result") -> str:
         width = result.task.width(result.certificate)
         clauses.append(_against(own, width, known, "precision", result.precision))
     if result.epsilon is None and result.precision is None:
-        return clauses[0].capitalize()
+        return f"{clauses[0][0].upper()}{clauses[0][1:]}"
     return f"{'Certified' if result.certified else 'Not certified'}: {'; '.join(clauses)}"
 
 
@@ -86,14 +97,14 @@ def guarantee(result: "Result") -> str:
     if not isfinite(loss):
         return (
             f"The samples set no limit on how much another policy {change} {own.measure}, "
-            f"{origin(result)}. That proves nothing yet about the loss."
+            f"{origin(result)}. That proves nothing yet."
         )
-    bound = amount(own, loss, result.epsilon)
+    bound = in_units(result, amount(own, loss, result.epsilon))
     claim = f"no other policy {change} {own.measure} by more than {bound}"
     if loss == 0:
         claim = f"this policy is optimal for {own.measure}"
     sentence = f"With probability at least {confidence(result.delta)}, {claim}, {origin(result)}."
-    if _is_empty(own, loss):
+    if is_empty(own, loss):
         sentence += " That proves nothing yet, as every policy meets it."
     return sentence
 
@@ -119,7 +130,7 @@ def worth(result: "Result") -> str:
         sentence = f"{same}, {name} in each state is in an interval at most {wide} wide."
     else:
         return f"In some states, the samples give no finite interval on {name}."
-    if isfinite(width) and _is_empty(own, width):
+    if isfinite(width) and is_empty(own, width):
         sentence += " That interval on the best proves nothing yet, as it holds every possibility."
     return sentence
 
@@ -134,8 +145,9 @@ def origin(result: "Result") -> str:
     return f"on average over the {len(start):,} start states"
 
 
-def _is_empty(own: Words, width: float) -> bool:
-    return width >= NEARLY * (own.limits[1] - own.limits[0]) > 0
+def is_empty(own: Words, width: float) -> bool:
+    """Whether a loss or a width is so large that it needs no sample."""
+    return width == inf or width >= NEARLY * (own.limits[1] - own.limits[0]) > 0
 
 
 def columns(result: "Result") -> dict[str, Any]:
@@ -165,13 +177,7 @@ def action(policy: ByState, number: int) -> Any:
     """What the policy plays in the state of that number; in words, if that changes with time."""
     first = policy[policy.space.states[number]]
     if isinstance(policy, RandomisedPolicy):
-        likeliest = sorted(first, key=first.get, reverse=True)
-        shares = [
-            f"{shortened(each)} {100 * first[each]:.3g}%" for each in likeliest[:ACTIONS_SHOWN]
-        ]
-        return (
-            ", ".join(shares + ["…"] * (len(first) > ACTIONS_SHOWN)) if shares[1:] else likeliest[0]
-        )
+        return shares(first) if len(first) > 1 else next(iter(first))
     if not isinstance(policy, Schedule):
         return first
     choices, actions = policy.choices[:, number], policy.space.actions_in(number)
@@ -179,6 +185,13 @@ def action(policy: ByState, number: int) -> Any:
     later = [f"{shortened(actions[choices[t]])} from step {t:,}" for t in steps[:CHANGES_SHOWN]]
     later += ["…"] * (len(steps) > CHANGES_SHOWN)
     return f"{shortened(first)}, then {', '.join(later)}" if later else first
+
+
+def shares(chances: Mapping[Any, float]) -> str:
+    """Actions with their chances, the likeliest first."""
+    likeliest = sorted(chances, key=chances.__getitem__, reverse=True)[:ACTIONS_SHOWN]
+    named = [f"{shortened(each)} {100 * chances[each]:.3g}%" for each in likeliest]
+    return ", ".join(named + ["…"] * (len(chances) > ACTIONS_SHOWN))
 
 
 def widest(result: "Result") -> str:
@@ -192,13 +205,9 @@ def widest(result: "Result") -> str:
 def assumptions(result: "Result") -> tuple[str, ...]:
     """Everything that the guarantee takes on the user's word."""
     problem = result.samples.problem
-    space, own = problem.space, words(result)
-    size = f"{counted(space.n_states, 'state')} and {counted(space.n_pairs, 'state-action pair')}"
+    own = words(result)
     return (
-        f"The {size} that were declared are all there are."
-        if problem.listed
-        else f"The {size} are all there are. They were taken from the log, not declared, so "
-        "a state or action that it never shows is not covered.",
+        *_extent(problem),
         *(shocks.assumptions(problem.rule, bool(result.method)) if problem.rule else [FRESH]),
         *own.assumed,
         *(line for line in problem.statements if own.paid or not line.startswith("The rewards ")),
@@ -206,15 +215,46 @@ def assumptions(result: "Result") -> tuple[str, ...]:
     )
 
 
+def _extent(problem: Problem) -> tuple[str, ...]:
+    """What is assumed about the states and actions that there are."""
+    space = problem.space
+    if space.unlisted:
+        return (
+            f"There may be any number of states beyond the {space.n_states:,} met. The bound holds "
+            "whatever they are worth, and whatever is done in those with no sample.",
+            "No state or action was left out of the samples because of its own outcomes.",
+        )
+    size = f"{counted(space.n_states, 'state')} and {counted(space.n_pairs, 'state-action pair')}"
+    if problem.listed:
+        return (f"The {size} that were declared are all there are.",)
+    return (
+        f"The {size} are all there are. They were taken from the log, not declared, so a state or "
+        "action that it never shows is not covered.",
+    )
+
+
+def remark(result: "Result") -> str:
+    """What a table of the policy leaves out."""
+    elsewhere = "In any other state, the policy takes its fallback action."
+    return f"{words(result).remark} {elsewhere * bool(result.samples.space.unlisted)}".strip()
+
+
 def estimate(result: "Result") -> str:
     """The estimated loss, marked as no proof."""
     if not isfinite(result.estimated_loss):
-        return "Estimate, not a proof: the loss may be infinite."
+        return "Estimate, not a proof: the gap to the best policy may be infinite."
     size = f"below {at_most(result.estimated_loss, 2)}" if result.estimated_loss else "0"
     return (
-        f"Estimate, not a proof: the loss is probably {size}, "
+        f"Estimate, not a proof: the gap to the best policy is probably {size}, "
         "barring outcomes too rare to have been seen."
     )
+
+
+def time_needed(result: "Result") -> str:
+    """It differs from run to run, so it is left out where it is short."""
+    if not (ahead := result.forecast) or not ahead.seconds or ahead.seconds[1] < WORTH_SAYING:
+        return ""
+    return f"At this run's pace, the aim is {ahead.time_in_words} away."
 
 
 def method_claim(result: "Result") -> str:

@@ -1,6 +1,6 @@
 """What `learn` and `certify` return."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from os import PathLike
@@ -16,6 +16,7 @@ from certimdp.certificate.start import weights_of
 from certimdp.methods.method import Details, Task
 from certimdp.model.criteria import Criterion
 from certimdp.model.policy import ByState, Policy, RandomisedPolicy, Schedule
+from certimdp.results.caption import Caption
 from certimdp.results.forecast import Forecast
 from certimdp.samples.samples import Samples
 
@@ -73,6 +74,7 @@ class Result:
     method: str | None = None
     details: Details | None = None
     forecast: Forecast | None = None
+    caption: Caption = field(default_factory=Caption)
 
     @property
     def criterion(self) -> Criterion:
@@ -241,10 +243,34 @@ class Result:
         """Write the policy, the counts and the certificate, for `load` and `verify`."""
         _seam.save(self, folder)
 
-    def report(self, path: str | PathLike[str] | None = None) -> str:
-        """One self-contained HTML page, also written to `path` if that is given."""
+    def captioned(
+        self,
+        *,
+        title: str | None = None,
+        source: str | None = None,
+        units: str | None = None,
+        parts: tuple[str, str] | None = None,
+    ) -> "Result":
+        """This result with your own words for its report. `save` keeps them.
+
+        Args:
+            title: The heading of the page.
+            source: Where the samples came from.
+            units: Those of a reward or a cost, such as "euros".
+            parts: The names of the two parts of a state, for the axes of a map.
+        """
+        caption = self.caption.updated(title=title, source=source, units=units, parts=parts)
+        return replace(self, caption=caption)
+
+    def report(self, path: str | PathLike[str] | None = None, **caption: Any) -> str:
+        """One self-contained HTML page, which leads with the decision.
+
+        Args:
+            path: A file to write it to as well.
+            caption: Any of `title`, `source`, `units` and `parts`, as in `captioned`.
+        """
         with _seam.needs_plots():
-            html = _seam.page(self)
+            html = _seam.page(self.captioned(**caption) if caption else self)
         if path is not None:
             with replacing(Path(path)) as draft:
                 draft.write_text(html, encoding="utf-8")

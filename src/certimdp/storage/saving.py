@@ -16,10 +16,12 @@ from certimdp.certificate.certificate import Certificate
 from certimdp.methods.method import SavedDetails, Task
 from certimdp.model.errors import CertimdpError
 from certimdp.model.space import Space
+from certimdp.results.caption import Caption
 from certimdp.results.forecast import Forecast
 from certimdp.results.result import Result, Status
 from certimdp.samples.samples import Samples
 from certimdp.storage.archives import check_version, read_archive, reading, write_archive
+from certimdp.storage.caption_file import CAPTION, read_caption, write_caption
 from certimdp.storage.labels import decode_label, encode_label, storable, storable_rule
 from certimdp.storage.plain_json import jsonable, members_of
 from certimdp.storage.policy_file import as_in_file, write_policy
@@ -51,6 +53,8 @@ def save(result: Result, folder: str | PathLike[str]) -> None:
     write_policy(folder / POLICY, space, result.certificate)
     if improvement := result.certificate.improvement:
         write_policy(folder / BASELINE, space, improvement.baseline)
+    if result.caption != Caption():
+        write_caption(folder, result.caption)
     with replacing(folder / CLAIMS) as draft:
         draft.write_bytes(claims)
 
@@ -142,7 +146,7 @@ def _open(folder: Path) -> tuple[Result, dict[str, Any]]:
     with reading(folder / CLAIMS):
         claims = json.loads((folder / CLAIMS).read_bytes())
         check_version(claims)
-    samples = _record(folder / COUNTS, "samples", Samples)
+    samples, caption = _record(folder / COUNTS, "samples", Samples), read_caption(folder)
     with reading(folder / COUNTS):
         if len(samples.counts) != samples.space.n_pairs:
             raise CertimdpError("It has counts for pairs that its problem lacks.")
@@ -165,6 +169,7 @@ def _open(folder: Path) -> tuple[Result, dict[str, Any]]:
             claims["method"],
             SavedDetails(**details) if isinstance(details, dict) else details,
             Forecast(**_numbers(claims["forecast"])) if claims.get("forecast") else None,
+            caption=caption,
         )
     return result, claims
 
@@ -244,6 +249,7 @@ def _make_room(folder: Path, result: Result, space: Space) -> None:
 def _set_aside(folder: Path, present: list[Path], name: str) -> None:
     aside = next(path for i in count(1) if not (path := folder / f"{name}-{i}").exists())
     aside.mkdir()
+    present += [folder / CAPTION] * (folder / CAPTION).exists()
     for path in present:
         path.rename(aside / path.name)
     _log.warning("Moved the earlier %s to %s.", ", ".join(path.name for path in present), aside)
