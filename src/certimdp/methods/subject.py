@@ -14,6 +14,7 @@ from certimdp.methods.stalls import Stall, stall_of
 from certimdp.samples.samples import Samples
 
 NEAR = 0.7  # Of epsilon. A policy that seems to lose more may fail, which is worth proving too.
+EARLY = 0.3  # The part of the budget, or of the way to the precision, that looks for a policy.
 TOO_POOR = (
     "The policy is proved to lose about {:.3g} or more, so no sample can certify it to epsilon. "
     "Raise epsilon, or leave out the policy to have a better one found."
@@ -46,7 +47,7 @@ def subject_of(task: Task, samples: Samples, answer: Proof, likely: Proof) -> Su
     aim, rival = task.aim(answer.certificate), getattr(answer, "rival", None)
     members = (answer.own, answer.other) if isinstance(answer, Comparison) else (answer,)
     if rival is not None and (task.epsilon is None or task.aim(rival.certificate).on_values):
-        proof, aim = _to_improve(task, answer, rival, aim)
+        proof, aim = _to_improve(task, samples.calls, answer, rival, aim)
     elif aim.met or (task.policy is None and aim.on_values):
         proof = likely
     elif task.policy is None:
@@ -62,13 +63,16 @@ def subject_of(task: Task, samples: Samples, answer: Proof, likely: Proof) -> Su
     return Subject.of(task, samples, proof, aim)
 
 
-def _to_improve(task: Task, answer: Proof, rival: Comparison, aim: Aim) -> tuple[Proof, Aim]:
+def _to_improve(
+    task: Task, calls: int, answer: Proof, rival: Comparison, aim: Aim
+) -> tuple[Proof, Aim]:
     """A small change that is known well does not end the search for a large one."""
     width, target = task.width(rival.certificate), task.precision or 0
     if aim.met and (width <= target or 0 < target >= answer.loss_bound):
         return rival.own, aim
     if width > target and rival.improvement.bounds.any():
-        focus = Focus((rival.own, rival.other), width, task.start, search=rival.own)
+        early = width * EARLY > target and calls < EARLY * (task.budget or np.inf)
+        focus = Focus((rival.own, rival.other), width, task.start, rival.own if early else None)
         return focus, Aim(task.precision, width, on_values=True)
     if task.precision is None or task.width(answer.certificate) <= target:
         return rival.own, Aim(task.epsilon, rival.loss_bound)

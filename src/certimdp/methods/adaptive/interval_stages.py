@@ -24,11 +24,11 @@ from certimdp.samples.samples import Samples
 from certimdp.samples.stage import Stage
 
 BLOCKS = 32  # That a stage plans.
-EVEN = 0.1  # Added evenly, since the proportions cannot be mended later.
-PILOT = (
-    0.3  # The calls before a stage, for each one in it. A search for the policy takes twice that.
-)
+EVEN = 0.25  # Added evenly, since the proportions cannot be mended later.
+PILOT = 0.12  # The calls before a stage, for each one in it,
+SEARCHED = 0.45  # and the same if the policy has to be found first.
 SLACK = 1.3  # What the terms of second order tend to add to the width.
+POWER = 0.8  # Below 1, it favours the rare states, which weigh more in the terms of second order.
 MOST = 1e13  # Whole blocks need calls that float64 counts exactly.
 
 
@@ -53,16 +53,13 @@ class IntervalStages:
 
     @classmethod
     def of(cls, task: Task, samples: Samples, evidence: Evidence, focus: Proof) -> Self | None:
-        """None unless the policies are fixed, their errors settle, and calls can be had at will."""
+        """None unless the policies are fixed, their chains are known, and calls can be had at will."""
         at_will = samples.space.unlisted is None and not samples.problem.travels
         if not (at_will and isinstance(evidence, StagedEvidence) and isinstance(focus, Focus)):
             return None
-        settled = all(
-            isinstance(own, StationaryProof) and own.deviations and own.regret
-            for own in focus.members
-        )
+        known = all(isinstance(own, StationaryProof) and own.deviations for own in focus.members)
         left = min((task.budget or np.inf) - samples.calls, MOST)
-        fit = settled and not task.epsilon and left > 0 and samples.calls < MOST
+        fit = known and not task.epsilon and left > 0 and samples.calls < MOST
         return cls(focus, evidence, task.precision, left) if fit else None
 
     def next_calls(self) -> tuple[Floats, float, Stage | None] | None:
@@ -117,8 +114,8 @@ class IntervalStages:
         if self.target:
             calls = min((at_one_call / self.target) ** 2, calls)
         anytime = ProjectedInterval.of(focus)
-        without = anytime.at(anytime.spread(spent + calls)) / anytime.at(form.calls) * focus.width
-        piloted = spent >= PILOT * (1 + bool(focus.search)) * calls
+        without = 2 * scale * anytime.at(anytime.spread(spent + calls))
+        piloted = spent >= (SEARCHED if focus.search else PILOT) * calls
         if not (
             piloted and calls > 4 * BLOCKS * wanted.sum() and at_one_call < without * calls**0.5
         ):
@@ -134,4 +131,4 @@ class IntervalStages:
 def _proportions(usage: Usage) -> Floats:
     """The calls that leave the least variance. A pair that seems steady may yet surprise."""
     typical = usage.shares @ usage.deviations + 1e-12
-    return usage.shares * np.maximum(usage.deviations, typical / 2)
+    return (usage.shares * np.maximum(usage.deviations, typical / 2)) ** POWER

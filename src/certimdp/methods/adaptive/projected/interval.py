@@ -1,6 +1,6 @@
 """What an interval on a given policy's value, or on a difference, would be after more calls.
 
-Each pair adds its noise, weighted by how often it is played. Only ratios of this model are used.
+Each pair adds its noise, weighted by how often it is played. It is a guide, and proves nothing.
 """
 
 from collections.abc import Callable
@@ -20,9 +20,9 @@ from certimdp.model.arrays import Floats, Ints
 from certimdp.model.strategy import Strategy
 from certimdp.planning.iteration.visits import visits
 
-SEARCH = 0.5  # Calls to look for a better policy, for each one that narrows the interval.
+SEARCH = 3.0  # Calls to look for a better policy, for each one that narrows the interval.
 NATS = 15.0  # About what a ball pays.
-EVEN = 0.05  # The share of the visits that is spread evenly, as a rare state can spoil the rest.
+EVEN = 0.2  # The share of the visits that is spread evenly, as a rare state can spoil the rest.
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class Usage:
 
 @dataclass(frozen=True, eq=False)
 class ProjectedInterval:
-    """The width is in proportion to the sum of `root / sqrt(calls) + linear / calls`.
+    """Half the width, for each step, is about the sum of `root / sqrt(calls) + linear / calls`.
 
     For each call that narrows it, each pair gets `searching` more to look for a better policy.
     """
@@ -77,9 +77,10 @@ class ProjectedInterval:
         if len(usages) == 2:  # Noise that both policies meet alike mostly cancels.
             apart = np.abs(usages[0].shares - usages[1].shares)
             shares = apart + shares * apart.sum() / 2
-        shares = shares / (shares @ wanted + 1e-300)
+
         trivial = focus.width > form.objective.span * form.objective.width / 2
-        shares = (shares + (1 if trivial else EVEN) / max(wanted.sum(), 1)) * wanted
+        even = (shares @ wanted + 1e-9) * (1 if trivial else EVEN) / max(wanted.sum(), 1)
+        shares = (shares + even) * wanted
         deviations = np.max([usage.deviations for usage in usages], axis=0)
         headroom = np.max([usage.headroom for usage in usages], axis=0) + 1e-9
         return cls(focus, shares * deviations * np.sqrt(2 * NATS), shares * headroom * NATS / 2)
