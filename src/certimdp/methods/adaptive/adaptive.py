@@ -8,6 +8,7 @@ import numpy as np
 from certimdp.certificate.proof import Proof
 from certimdp.certificate.prove import evidence_of
 from certimdp.methods.adaptive.allocation import Allocation, Planner, Plans, cheapest_plan
+from certimdp.methods.adaptive.interval_stages import committed_policy, next_blocks
 from certimdp.methods.adaptive.notes import Notes
 from certimdp.methods.adaptive.planners import planners_of
 from certimdp.methods.adaptive.small_budget import for_a_good_policy
@@ -41,7 +42,7 @@ class Adaptive(Method):
     def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:
         evidence = evidence_of(samples, task.criterion, task.delta, task.start)
         evidence = evidence.aiming(task.worthwhile(samples))
-        likely = evidence.likely()
+        likely = committed_policy(task, evidence, evidence.likely())
         notes = Notes.of(memory)
         # A safer policy is worth a search near the end, or if a newcomer has raised the bound.
         search = not 2 * (task.epsilon or 0) < likely.loss_bound < 2 * notes.bound
@@ -50,6 +51,8 @@ class Adaptive(Method):
             return Advice(proof.certificate, None, stall=subject.reason)
         if samples.problem.travels:
             (extra, forecast, notes), stage = _whole_way(*subject, notes), None
+        elif found := next_blocks(task, samples, evidence, subject):
+            extra, forecast, stage = found
         else:
             staging = subject.proof is likely and subject.aim.target and not subject.aim.on_values
             stages = Stages.of(evidence, samples, task.budget, notes.plans) if staging else None

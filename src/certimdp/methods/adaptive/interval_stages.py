@@ -5,7 +5,6 @@ In a stage the errors of the states add in squares. That pays where many states 
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from certimdp.certificate.stationary import StationaryProof
 from certimdp.methods.adaptive.projected.interval import ProjectedInterval, Usage
 from certimdp.methods.focus import Focus
 from certimdp.methods.method import Task
+from certimdp.methods.subject import Subject
 from certimdp.model.arrays import Floats
 from certimdp.model.outcomes import Outcomes
 from certimdp.samples.samples import Samples
@@ -31,6 +31,9 @@ SLACK = 1.3  # What the terms of second order tend to add to the width.
 POWER = 0.8  # Below 1, it favours the rare states, which weigh more in the terms of second order.
 MOST = 1e13  # Whole blocks need calls that float64 counts exactly.
 
+Round = tuple[Floats, float | None, Stage | None]
+"""More calls for each pair, the forecast of all calls, and any stage that begins."""
+
 
 def committed_policy(task: Task, evidence: Evidence, likely: Proof) -> Proof:
     """The policy whose stage runs beside the baseline's, unless it now seems to lose too much."""
@@ -42,6 +45,18 @@ def committed_policy(task: Task, evidence: Evidence, likely: Proof) -> Proof:
     return own if own.seeming_loss <= (task.precision or np.inf) else likely
 
 
+def next_blocks(task: Task, samples: Samples, evidence: Evidence, subject: Subject) -> Round | None:
+    """None unless the policies are fixed, calls can be had at will, and stages pay."""
+    focus, left = subject.proof, min((task.budget or np.inf) - samples.calls, MOST)
+    if not (isinstance(evidence, StagedEvidence) and isinstance(focus, Focus)):
+        return None
+    if task.epsilon or subject.stall or samples.space.unlisted or samples.calls > MOST or left <= 0:
+        return None
+    if not all(isinstance(own, StationaryProof) and own.deviations for own in focus.members):
+        return None
+    return IntervalStages(focus, evidence, task.precision, left).next_calls()
+
+
 @dataclass(frozen=True, eq=False)
 class IntervalStages:
     """`target` is the width to reach, and `left` what remains of the budget."""
@@ -51,19 +66,7 @@ class IntervalStages:
     target: float | None
     left: float
 
-    @classmethod
-    def of(cls, task: Task, samples: Samples, evidence: Evidence, focus: Proof) -> Self | None:
-        """None unless the policies are fixed, their chains are known, and calls can be had at will."""
-        at_will = samples.space.unlisted is None and not samples.problem.travels
-        if not (at_will and isinstance(evidence, StagedEvidence) and isinstance(focus, Focus)):
-            return None
-        known = all(isinstance(own, StationaryProof) and own.deviations for own in focus.members)
-        left = min((task.budget or np.inf) - samples.calls, MOST)
-        fit = known and not task.epsilon and left > 0 and samples.calls < MOST
-        return cls(focus, evidence, task.precision, left) if fit else None
-
-    def next_calls(self) -> tuple[Floats, float, Stage | None] | None:
-        """More calls for each pair, the forecast and any new stage. None if stages do not pay."""
+    def next_calls(self) -> Round | None:
         form, stages = self.focus.form, self._under_way
         spent, begins = float(form.calls.sum()), None
         if not stages:
@@ -82,7 +85,8 @@ class IntervalStages:
         extra = blocks * block - drawn
         if extra.min() < 0 or not extra.any():
             return None
-        return extra, spent + max(needed, blocks) * block.sum() - drawn.sum(), begins
+        forecast = spent + max(needed, blocks) * block.sum() - drawn.sum()
+        return extra, forecast if self.target else None, begins
 
     @cached_property
     def _under_way(self) -> list[Stage]:
