@@ -49,7 +49,7 @@ def page(result: "Result", verified: bool = False) -> str:
         improvement=improvement,
         title=one_line(result.caption.title) or _title(result),
         source=one_line(result.caption.source),
-        next_steps=re.split(r"(?<=\.) (?=If |Declare )", result.message),
+        next_steps=_next_steps(result),
         time_needed=wording.time_needed(result),
         advice=decision.advice(result),
         figures=list(decision.figures(result)),
@@ -74,6 +74,13 @@ def _title(result: "Result") -> str:
     if result.task.baseline is not None:
         return "A policy against the baseline"
     return "A recommended policy" if result.task.policy is None else "A given policy, assessed"
+
+
+def _next_steps(result: "Result") -> list[str]:
+    """The message, with a paragraph for each declaration that it names. None if all is proved."""
+    if result.certified or not (result.loss_bound or result.precision):
+        return []
+    return re.split(r"(?<=\.) (?=If |Declare )", result.message)
 
 
 def _picture(result: "Result", panel: str) -> str:
