@@ -1,5 +1,7 @@
 import copy
 import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -119,6 +121,15 @@ def test_hidden_state_ends_the_run_and_keeps_its_samples(kind, words):
         cm.certify(samples, GAMMA)
     with pytest.raises(cm.CertimdpError, match="No certificate may rest"):
         learn(World, samples=samples)
+
+
+def test_copies_that_differ_are_refused():
+    def make():
+        return World(random_rows(threading.get_ident()), START)
+
+    source = cm.Environment(make, **declared(ROWS), batch_size=20)
+    with ThreadPoolExecutor(2) as pool, pytest.raises(cm.SimulatorError, match="hides state"):
+        cm.learn(source, GAMMA, precision=0.01, budget=10**5, executor=pool, seed=0)
 
 
 def test_a_finding_withdraws_the_result_of_the_folder(tmp_path):

@@ -121,12 +121,14 @@ class Traveller:
         learner, skipped, streams = self.learner, 0, frozenset[str]()
         if leg.fresh and len(leg.seen) and expected is None:
             streams = streams_of(leg.marks)
-        if self.marks.repeat(leg.marks) or streams & learner.run.samples.streams:
+        if self.marks.repeat(leg.marks):
             self._refute(FIXED_SEED)
+        if streams & learner.run.samples.streams:
+            raise SimulatorError(f"This copy was not used, as it repeats another. {FIXED_SEED}")
 
         reading = Reading.of(leg, learner.problem)
         if expected is None:
-            self.trail.add(reading.calls)
+            self.trail.add(reading.calls, leg.copy)
         elif np.array_equal(reading.tried, expected):
             skipped = len(expected) - 1
         else:

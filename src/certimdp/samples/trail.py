@@ -1,6 +1,6 @@
 """Tests that an environment's observation is its whole state. docs/proofs/environments.md."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from math import log, pi
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from certimdp.samples.markov import MAX_ROWS, Dependence, find_dependence
 
 FALSE_ALARMS = 1e-6  # Of all the tests of one process. A finding ends the run for good.
 FIRST_TEST, GROWTH = 1000, 4
+ENDED = "flag terminated"
 HIDDEN = (
     "Add what is missing to the observation, such as the time or what was last seen or done, and "
     "start a new run."
@@ -21,6 +22,7 @@ CAUSES = {
         " If reset sets a fixed seed, seed only with the `seed` that it is given. If episodes have "
         "a time limit, return it as truncated."
     ),
+    "copy": " Each worker's copy must be the same problem: draw no map or parameter in making it.",
     "drift": " If a wrapper scales rewards by a running average, leave it out.",
 }
 
@@ -41,17 +43,19 @@ class Calls(NamedTuple):
     ages: Ints
 
 
-@dataclass
 class Trail:
     """The latest calls of a run, in order. Past `MAX_ROWS`, a new window begins."""
 
-    def __post_init__(self) -> None:
-        self._legs: list[Calls] = []
+    def __init__(self) -> None:
+        self._legs: list[tuple[Calls, int]] = []
+        self._copies: dict[str, int] = {}
         self._rows = self._tested = 0
         self._window = 1
 
-    def add(self, calls: Calls) -> None:
-        self._legs.append(calls)
+    def add(self, calls: Calls, copy: str) -> None:
+        """One leg, and the name of the copy of the environment that played it."""
+        if len(calls.pairs):
+            self._legs.append((calls, self._copies.setdefault(copy, len(self._copies) + 1)))
         self._rows += len(calls.pairs)
 
     @property
@@ -62,13 +66,13 @@ class Trail:
         """What the calls prove to be hidden, in words, if anything."""
         if self._rows == self._tested:
             return None
+        legs, copies = zip(*self._legs, strict=True)
         columns: list[Any] = [
-            None if parts[0] is None else np.concatenate(parts)
-            for parts in zip(*self._legs, strict=True)
+            None if parts[0] is None else np.concatenate(parts) for parts in zip(*legs, strict=True)
         ]
         calls, risk = Calls(*columns), FALSE_ALARMS / (self._window * (self._window + 1))
-        firsts = np.cumsum([0, *(len(leg.pairs) for leg in self._legs[:-1])])
-        found = _time_limit(calls, risk / 2) or _memory(calls, firsts, space, risk / 2)
+        firsts = np.cumsum([0, *(len(leg.pairs) for leg in legs[:-1])])
+        found = _time_limit(calls, risk / 2) or _memory(calls, firsts, copies, space, risk / 2)
         self._tested = self._rows
         if self._rows >= MAX_ROWS:
             self._legs, self._rows, self._tested, self._window = [], 0, 0, self._window + 1
@@ -95,7 +99,9 @@ def _time_limit(calls: Calls, risk: float) -> str | None:
     )
 
 
-def _memory(calls: Calls, firsts: Ints, space: Space, risk: float) -> str | None:
+def _memory(
+    calls: Calls, firsts: Ints, copies: Sequence[int], space: Space, risk: float
+) -> str | None:
     """The tests that logs get, with the reset as one more pair. `firsts` begin the legs."""
     size, resets = len(calls.pairs), calls.pairs < 0
     before = np.arange(size, dtype=np.int32) - 1
@@ -117,13 +123,11 @@ def _memory(calls: Calls, firsts: Ints, space: Space, risk: float) -> str | None
         "previous action": previous(space.action_ids),
         "previous reward": lambda rows: at(before[rows], calls.rewards[before[rows]], steps=True),
         "step": calls.ages,
+        "copy": lambda rows: np.array(copies)[np.searchsorted(firsts, rows, "right") - 1],
         "last start": lambda rows: at(starts[rows], calls.successors[starts[rows]]),
     }
     found = find_dependence(calls.pairs + 1, outcomes, causes, false_alarms=risk)
     return _in_words(found, space) if found else None
-
-
-ENDED = "flag terminated"
 
 
 def _in_words(found: Dependence, space: Space) -> str:

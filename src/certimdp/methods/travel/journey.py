@@ -59,10 +59,10 @@ class Journey:
         assert advice.request is not None
         aim = task.aim(advice.certificate)
         growth = np.clip((aim.bound / aim.target) ** 0.6, 1.04, 2) if aim.target else 1.5
-        wanted = (samples.counts + advice.request) * (advice.request > 0)
+        wanted = np.where(advice.request > 0, samples.counts + advice.request, 0.5)
         resets = 0.0 if goes_on(task) else wanted_resets(task, advice.certificate)
         left = ceil((growth - 1) * samples.calls)
-        return replace(self, wanted=wanted.astype(float), resets=resets, left=max(left, 1))
+        return replace(self, wanted=wanted, resets=resets, left=max(left, 1))
 
     def staged(self, task: Task, samples: Samples, size: int | None, most: float) -> Self:
         """With the next stage, of at most `most` calls in legs of `size`.

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from hashlib import blake2b
 from inspect import Parameter, signature
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 
@@ -37,12 +38,13 @@ class Seeds:
     seeded when it was made. So each leg moves every generator that it carries to a new stream.
 
     Attributes:
+        copy: A name for this copy.
         marks: Where the last leg found generators after a reset, and how it saw them seeded. Each
             counts once, or once for each reset that made a new generator there.
     """
 
     def __init__(self, env: Any) -> None:
-        self.env, self.legs = env, 0
+        self.env, self.copy, self.legs = env, uuid4().hex, 0
         self.marks: Counter[Hashable] = Counter()
         self._takes_seed, self._each_reset = _takes_seed(env.reset), not follows_seeds(env)
         self._carried: dict[str, Any] = {}

@@ -55,7 +55,7 @@ class Leg:
         first, age: The state in which the leg began, and the steps that its episode had had.
         choices: `RESET`, or the action's place in its state. A call that failed has only this.
         terminated, truncated: The calls that ended an episode.
-        marks: See `Seeds`. `fresh` says that this was the copy's first leg.
+        marks, copy: See `Seeds`. `fresh` says that this was the copy's first leg.
         cut: Whether the deadline ended it early.
     """
 
@@ -70,6 +70,7 @@ class Leg:
     terminated: list[int]
     truncated: list[int]
     marks: Counter[Hashable]
+    copy: str
     fresh: bool
     cut: bool
     error: CertimdpError | None
@@ -134,6 +135,7 @@ def walk(walker: Walker, order: Order) -> Leg:
         [at for at in record.terminated if at < size],
         [at for at in record.truncated if at < size],
         seeds.marks,
+        seeds.copy,
         seeds.legs == 1,
         error is None and time() >= order.deadline,
         error,
