@@ -15,7 +15,7 @@ from certimdp.model.arrays import Floats, inverse
 WIDTH = 64  # Columns in a block.
 SAMPLE = 64  # States for a median. It is even, so that no state is centred at exactly 0.
 QUICK = 48  # Sweeps that are tried before elimination is considered.
-MAX_SWEEPS = 2_000
+SWEEPS = sorted({0, 2, *(k * 2**i for k in (4, 6) for i in range(9))})  # The choices.
 LEFT_OVER = 0.005  # The residual, per unit of noise, at which sweeps stop.
 SUBSTITUTION = 3  # The work of an entry in the envelope, in entries of a sweep.
 HUB = 100  # Neighbours past which a state is eliminated last.
@@ -34,18 +34,18 @@ class Chain:
     def of(cls, moves: sparse.csr_array, gamma: float, limit: float) -> Self | None:
         """By the way that is less work. None if each needs over `limit` for a column."""
         size, single = moves.shape[0], moves.astype(np.float32)
-        left = cauchy(np.random.default_rng(0), size, WIDTH // 2)
+        left = probes(np.random.default_rng(0), (size, WIDTH // 2), 1)
         spare, direct = np.empty_like(left), np.inf
-        for sweeps in range(2, MAX_SWEEPS + 1, 2):
+        for sweeps in range(2, SWEEPS[-1] + 1, 2):
             if sweeps == QUICK:
                 direct = SUBSTITUTION * _envelope(moves)
             if sweeps * moves.nnz > min(direct, limit):
                 break
             multiply(single, left, spare)
             multiply(single, spare, left)
-            if sweeps < QUICK or sweeps % 32 == 0:
+            if sweeps in SWEEPS:
                 left -= left.mean(axis=0)
-                sizes = np.exp(log_sizes(left))
+                sizes = np.exp(moments(left, 1))
                 if sizes.mean() < LEFT_OVER and sizes.max() < 0.2:
                     return cls(single, gamma, sweeps)
         if (direct if direct < np.inf else SUBSTITUTION * _envelope(moves)) > limit:
@@ -70,7 +70,7 @@ class Chain:
         size, out, noisy = self.moves.shape[0], self._stack, slice(first, first + len(noise))
         values, residuals = out[:size], out[size:-1]
         # So little changes nothing, and keeps the sweeps clear of numbers that are slow to use.
-        values[:] = residuals[:] = 1e-20
+        values[:] = residuals[:] = 1e-12
         if self.factors is not None:
             residuals[noisy] += noise
             values[1:] = self.factors.solve(residuals)[1:]
@@ -101,14 +101,17 @@ class Chain:
         return np.empty((2 * self.moves.shape[0] + 1, WIDTH), self.moves.dtype)
 
 
-def cauchy(rng: np.random.Generator, rows: int, columns: int) -> Block:
-    """A weighted sum of such variables is one too, times the sum of the sizes of the weights."""
-    return np.asarray(np.tan(3.14159 * (rng.random((rows, columns), np.float32) - 0.5)))
+def probes(rng: np.random.Generator, shape: tuple[int, int], power: int) -> Block:
+    """Cauchy or normal variables. A sum of them is one too, times the `power`-norm of its weights."""
+    if power == 2:
+        return rng.standard_normal(shape, np.float32)
+    return np.asarray(np.tan(3.14159 * (rng.random(shape, np.float32) - 0.5)))
 
 
-def log_sizes(block: Block) -> Floats:
-    """An estimate of the logarithm of each row's scale, if it holds Cauchy variables."""
-    return np.asarray(np.log(np.abs(block) + 1e-30).mean(axis=1), float)
+def moments(block: Block, power: int) -> Floats:
+    """From rows of such sums, an estimate of the logarithm of each norm, or of its square."""
+    terms = block**2 if power == 2 else np.log(np.abs(block) + 1e-30)
+    return np.asarray(terms.mean(axis=1), float)
 
 
 def _medians(block: Block) -> Block:

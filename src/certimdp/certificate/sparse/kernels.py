@@ -14,12 +14,12 @@ Block = NDArray[np.floating[Any]]
 
 def multiply(matrix: csr_array, block: Block, out: Block) -> None:
     """Set `out` to the product. No row of the matrix may be empty."""
-    _product(*_arrays(matrix), block, out, np.zeros(0))
+    _product(*_arrays(matrix), block, out, block[:0], np.zeros((0, 2)))
 
 
-def add_sizes(matrix: csr_array, block: Block, sums: Floats) -> None:
-    """Add to `sums` the sizes of the entries in each row of the product."""
-    _product(*_arrays(matrix), block, np.empty_like(block[:1]), sums)
+def add_sums(matrix: csr_array, block: Block, weights: Block, sums: Floats) -> None:
+    """Add to `sums` the sizes and the squares in each row of the product, each by its `weights`."""
+    _product(*_arrays(matrix), block, np.empty_like(block[:1]), weights, sums)
 
 
 def _arrays(matrix: csr_array) -> tuple[Ints, Ints, Block]:
@@ -30,7 +30,7 @@ def _arrays(matrix: csr_array) -> tuple[Ints, Ints, Block]:
 
 @kernel(fastmath={"contract", "reassoc", "nsz"})
 def _product(
-    indptr: Ints, indices: Ints, data: Block, block: Block, out: Block, sums: Floats
+    indptr: Ints, indices: Ints, data: Block, block: Block, out: Block, weights: Block, sums: Floats
 ) -> None:
     """Three entries at a time, which halves the time on short rows."""
     width, zero = block.shape[1], data.dtype.type(0)
@@ -48,7 +48,9 @@ def _product(
                 for k in range(width):
                     line[k] += x * a[k] + y * b[k] + z * c[k]
         if len(sums):
-            total = zero
+            sizes, squares, by_size, by_square = zero, zero, weights[0], weights[1]
             for k in range(width):
-                total += abs(line[k])
-            sums[row] += total
+                sizes += abs(line[k]) * by_size[k]
+                squares += line[k] * line[k] * by_square[k]
+            sums[row, 0] += sizes
+            sums[row, 1] += squares

@@ -2,95 +2,89 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from certimdp.certificate.advantage.caps import Caps
 from certimdp.certificate.sparse.chain import QUICK
 from certimdp.certificate.sparse.response import Effects, Response
 from certimdp.model.arrays import Floats
 
-STEPS = 10  # Toward a fixed point.
 DEPTH = 96  # Steps ahead, in a chain that mixes slowly.
-FLOOR = 1e-3  # Of the mean weight, added to each.
-SLACKS = 1.01, 1.3  # On the noise from errors and on the residuals, which are known only roughly.
 
 
 @dataclass(frozen=True, eq=False)
 class Loop:
-    """`effects` are those of `weights`. Each is taken to move as the weights ahead of it do."""
+    """`effects` are the `power`-norms at `weights`. Each is taken to follow the weights ahead."""
 
     response: Response
     weights: Floats
     effects: Effects
+    power: int
+
+    @classmethod
+    def forecast(cls, response: Response, weights: Floats, power: int) -> Self:
+        weights = weights + weights.mean()  # Errors will spread the noise out.
+        return cls(response, weights, response.forecast(weights, power), power)
 
     def at(self, weights: Floats) -> Effects:
-        response, known = self.response, self.effects
-        ahead, pairs = self.ahead(weights), response.pairs
-        by_state, onward = ahead / self._ahead, response.moves @ ahead + 1e-300
-        before = response.moves @ self._ahead + 1e-300
-        own = pairs[response.form.state_of]
-        return Effects(
-            known.sizes * by_state,
-            known.residuals * by_state,
-            known.spreads * onward / before,
-            known.couplings * (onward + onward[own]) / (before + before[own]),
-        )
+        known, ratios = self.effects, zip(self._fields(weights), self._before, strict=True)
+        by_state, onward, coupled = ((now / before) ** (1 / self.power) for now, before in ratios)
+        return Effects(*(x * y for x, y in zip(known, (by_state, by_state, onward, coupled), strict=True)))
 
-    def caused(self, caps: Caps, weights: Floats) -> Floats:
-        """The noise at the policy's pairs that noise within `weights` causes in turn."""
-        known, ahead, pairs = self.effects, self.ahead(weights), self.response.pairs
-        by_state, onward = ahead / self._ahead, (self.chain @ ahead) / self._onward
-        noise = caps.own_moved(known.spreads[pairs] * onward, known.sizes * by_state)
-        return SLACKS[0] * noise + SLACKS[1] * known.residuals * by_state
+    def own(self, weights: Floats) -> Effects:
+        """`at`, with the spreads of the policy's pairs alone and no couplings. It is quicker."""
+        known, ahead, pairs = self.effects, self._ahead(weights**self.power), self.response.pairs
+        ratios = ahead / self._before[0], self._chain @ ahead / self._before[1][pairs]
+        by_state, onward = (ratio ** (1 / self.power) for ratio in ratios)
+        spreads = known.spreads[pairs] * onward
+        return Effects(known.sizes * by_state, known.residuals * by_state, spreads, np.zeros(0))
 
-    def settle(self, caps: Caps, most: float) -> tuple[Floats, float]:
-        """Weights that hold all the noise, and the share of it that comes back each time round.
+    def blame(self, weights: Floats, by_pair: Floats, by_state: Floats | float = 0) -> Floats:
+        """Amounts that follow the spreads and the sizes, shared among the weights behind them."""
+        moves, terms = self.response.moves, weights**self.power
+        ahead = self._ahead(terms)
+        shares = (by_pair / (moves @ ahead + 1e-300)) @ moves + by_state / ahead
+        return terms * self._ahead(shares, self._backward)
 
-        A share above `most` is cut down to that, so the weights are then too small.
-        """
-        first = weights = first_weights(caps)
-        for _ in range(STEPS):
-            # Each step keeps the shape of what is caused, and solves for its size.
-            caused = self.caused(caps, weights) + 1e-100
-            share = float(caused.sum() / weights.sum())
-            kept = min(share, most)
-            weights = first + caused * (first.sum() * kept / (1 - kept) / caused.sum())
-        return weights, share
+    def blame_couplings(self, weights: Floats, prices: Floats) -> Floats:
+        """Likewise for the priced couplings, which reach too far for the steps ahead to tell."""
+        couplings = self.at(weights).couplings
+        slopes = prices / (couplings + 1e-100) ** (self.power - 1)
+        parts = weights**self.power * self.response.blame(slopes, self.power)
+        return np.asarray(parts / (parts.sum() + 1e-300) * (prices @ couplings))
 
-    def ahead(self, weights: Floats, backward: bool = False) -> Floats:
-        """The sum over the steps for which noise matters, or the transpose of that map."""
-        total, chain = 0 * weights, self._backward if backward else self.chain
+    def _fields(self, weights: Floats) -> tuple[Floats, Floats, Floats]:
+        response, terms = self.response, weights**self.power
+        onward = response.moves @ (ahead := self._ahead(terms)) + 1e-300
+        return ahead, onward, onward + (terms + onward[response.pairs])[response.form.state_of]
+
+    def _ahead(self, terms: Floats, chain: sparse.csr_array | None = None) -> Floats:
+        total, chain = 0 * terms, self._chain if chain is None else chain
         for part in self._profile[::-1]:
-            total = part * weights + chain @ total
+            total = part * terms + chain @ total
         return total
 
     @cached_property
-    def chain(self) -> sparse.csr_array:
+    def _before(self) -> tuple[Floats, Floats, Floats]:
+        return self._fields(self.weights)
+
+    @cached_property
+    def _chain(self) -> sparse.csr_array:
         return self.response.moves[self.response.pairs]
 
     @cached_property
     def _backward(self) -> sparse.csr_array:
-        return self.chain.T.tocsr()
+        return self._chain.T.tocsr()
 
     @cached_property
     def _profile(self) -> Floats:
         """How much each step ahead matters. Two paths that diffuse differ as 1 / sqrt(steps)."""
         chain = self.response.chain
-        if 0 < chain.sweeps <= QUICK:
-            return np.ones(int(np.clip(self.effects.sizes.mean() / self.weights.mean(), 2, 16)))
-        return chain.gamma ** np.arange(DEPTH) / np.sqrt(1 + np.arange(DEPTH))
-
-    @cached_property
-    def _ahead(self) -> Floats:
-        return self.ahead(self.weights)
-
-    @cached_property
-    def _onward(self) -> Floats:
-        return np.asarray(self.chain @ self._ahead)
-
-
-def first_weights(caps: Caps) -> Floats:
-    """The noise if the values were exact."""
-    return caps.either + FLOOR * caps.either.mean()
+        if not 0 < chain.sweeps <= QUICK:
+            steps = np.arange(DEPTH // self.power**2)
+            return np.asarray((chain.gamma**steps / np.sqrt(1 + steps)) ** self.power)
+        if self.power == 2:  # The chance that two paths stay together.
+            return np.asarray((np.square(self._chain.data).sum() / len(self.weights)) ** np.arange(6))
+        return np.ones(int(np.clip(self.effects.sizes.mean() / self.weights.mean(), 2, 16)))

@@ -1,15 +1,15 @@
 """Which advantage bound a model gets, and when the sparse one is worth its work."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 
 from certimdp.certificate.advantage.regret import Regret
 from certimdp.certificate.certificate import Certificate, Witness
-from certimdp.certificate.sparse.bound import SparseBound
-from certimdp.certificate.sparse.witness import SparseWitness
+from certimdp.certificate.sparse.bound import AnytimeBound, SparseBound
 from certimdp.certificate.stationary import StationaryEvidence, StationaryProof
 from certimdp.model.arrays import Floats
 from certimdp.planning.iteration.relative import Relative
@@ -19,6 +19,8 @@ LEAST_SAVING = 0.15  # Of the calls, for which a pass over all columns is made.
 WORK_PER_CALL = 1e4  # The work that one saved call is worth: about a microsecond.
 DOUBTS = 1.25, 1.02, 1.0, 1.0  # How far above the aim a forecast may be, before each pass.
 CLOSE = 1.03  # The scale of the weights below which another pass would gain too little.
+
+Bound = TypeVar("Bound", bound=SparseBound)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +32,13 @@ class OngoingEvidence(StationaryEvidence):
     def aiming(self, aim: float) -> Self:
         return replace(self, aim=aim)
 
-    def proof_of(self, policy: Relative) -> StationaryProof:
+    @property
+    def large(self) -> bool:
         size = self.form.n_states
-        small = size <= DENSE_STATES and size * len(self.form.calls) <= DENSE_ENTRIES
-        return (StationaryProof if small else SparseProof)(self, self.confidence, policy)
+        return size > DENSE_STATES or size * len(self.form.calls) > DENSE_ENTRIES
+
+    def proof_of(self, policy: Relative) -> StationaryProof:
+        return (SparseProof if self.large else StationaryProof)(self, self.confidence, policy)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,50 +52,49 @@ class SparseProof(StationaryProof):
         return None
 
     @cached_property
-    def attempts(self) -> list[SparseBound]:
-        """A forecast, then passes over all columns, each at weights that the last suggests."""
+    def attempts(self) -> list[AnytimeBound]:
         choice = self.form.n_states < len(self.form.calls)
-        if not (bound := SparseBound.of(self.confidence, self.policy) if choice else None):
+        return self.pursued(AnytimeBound.of(self.confidence, self.policy) if choice else None)
+
+    def pursued(self, bound: Bound | None) -> list[Bound]:
+        """A forecast, then passes over all columns, each at weights that the last suggests."""
+        if bound is None:
             return []
-        found, aim, useful = [bound], self.evidence.aim, self._useful(bound.loop.response.work)
+        found, aim, useful = [bound], self.evidence.aim, self._useful(bound.response.work)
         for doubt in DOUBTS:
             if not self._loss(bound.forecast) <= min(aim * doubt, useful):
                 break
             found.append(bound := bound.measured())
-            if bound.scale < CLOSE or self._loss(bound.excess) <= aim < np.inf:
+            if bound.scales.max() < CLOSE or self._loss(bound.excess) <= aim < np.inf:
                 break
         return found
+
+    @property
+    def passes(self) -> Sequence[SparseBound]:
+        return self.attempts[1:]
 
     @cached_property
     def proved(self) -> SparseBound | None:
         """The best of the passes."""
-        passes = [bound for bound in self.attempts[1:] if bound.scale < np.inf]
+        passes = [bound for bound in self.passes if bound.excess is not None]
         return min(passes, key=lambda bound: self._loss(bound.excess), default=None)
 
     @cached_property
     def regret(self) -> Regret | None:
-        if self.proved is None or (excess := self.proved.excess) is None:
+        if self.proved is None or self.proved.excess is None:
             return None
         anything: Floats = np.full(self.form.n_states, np.inf)
-        return Regret(self.proved.loop.weights, excess, -anything, anything)
+        return Regret(self.proved.weights, self.proved.excess, -anything, anything)
 
     @cached_property
     def certificate(self) -> Certificate:
         stated = super().certificate
-        return stated if self.proved is None else replace(stated, proof="sparse-1")
+        return stated if self.proved is None else replace(stated, proof=self.proved.PROOF)
 
     @property
     def witness(self) -> Witness:
-        if self.proved is None:
-            return super().witness
-        loop, policy = self.proved.loop, self.proved.caps.sensitivity
-        return SparseWitness(
-            **vars(replace(super().witness, errors=None)),
-            values=policy.values,
-            gain=policy.gain,
-            weights=loop.weights,
-            sweeps=loop.response.chain.sweeps,
-        )
+        plain = super().witness
+        return plain if self.proved is None else self.proved.witness(replace(plain, errors=None))
 
     def _useful(self, work: float) -> float:
         """The loss bound that the bracket would match only after enough calls to pay for `work`."""

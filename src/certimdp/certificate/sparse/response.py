@@ -8,12 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from certimdp.certificate.form import Form
-from certimdp.certificate.sparse.chain import WIDTH, Chain, cauchy, log_sizes
-from certimdp.certificate.sparse.kernels import Block, add_sizes
+from certimdp.certificate.sparse.chain import WIDTH, Chain, moments, probes
+from certimdp.certificate.sparse.kernels import Block, add_sums
 from certimdp.model.arrays import Floats, Ints, indptr_of, row_argmax, rows_of
 
 MAX_WORK = 1e12  # Of one pass over the columns, in entries of a sweep: about two minutes.
-PROBES = 256  # Of a forecast, which is then within about 10% in each row.
+PROBES = {1: 256, 2: 128}  # Of a forecast, by norm. It is then within about 10% in each row.
 FEW = 4  # Successors up to which every two of them are linked.
 MARGIN = 1.001  # So that a checker with other rounding errors still agrees.
 
@@ -31,6 +31,12 @@ class Effects(NamedTuple):
     residuals: Floats
     spreads: Floats
     couplings: Floats
+
+    def times(self, scale: float) -> "Effects":
+        return Effects(*(scale * each for each in self))
+
+    def plus(self, other: "Effects") -> "Effects":
+        return Effects(*(a + b for a, b in zip(self, other, strict=True)))
 
 
 class Links(NamedTuple):
@@ -78,6 +84,13 @@ class Links(NamedTuple):
         return found
 
 
+def moves_of(form: Form) -> sparse.csr_array:
+    """The frequencies of the successors, with a row for each pair."""
+    seen = form.seen
+    entries = seen.centre, (seen.rows.astype(np.int32), seen.successors.astype(np.int32))
+    return sparse.csr_array(entries, (len(seen.radius), form.n_states))
+
+
 @dataclass(frozen=True, eq=False)
 class Response:
     """The frequencies, with a row for each pair, and the chain of the policy that plays `pairs`."""
@@ -94,8 +107,7 @@ class Response:
         limit = MAX_WORK / size - 2 * len(seen.centre)
         if form.unseen[pairs].any() or limit < 30 * size:
             return None
-        entries = seen.centre, (seen.rows.astype(np.int32), seen.successors.astype(np.int32))
-        moves = sparse.csr_array(entries, (len(seen.radius), size))
+        moves = moves_of(form)
         chain = Chain.of(form.gamma * moves[pairs], form.gamma, limit)
         return None if chain is None else cls(form, pairs, moves, chain)
 
@@ -104,37 +116,52 @@ class Response:
         """Of `effects`, in entries of a sweep."""
         return float(self.form.n_states * (self.chain.work + self._rows.nnz))
 
-    def effects(self, weights: Floats) -> Effects:
-        """Proved, by one pass over all columns."""
-        sums, chain, top = np.zeros(self._rows.shape[0]), self.chain, weights.max()
-        for first in range(0, len(weights), WIDTH):
-            own = weights[first : first + WIDTH] / top
-            noise = np.eye(len(own), WIDTH, dtype=chain.moves.dtype) * own[:, None]
-            add_sizes(self._rows, chain.respond(first, noise), sums)
-        return self._from_sums(MARGIN * top * sums, top)
+    def effects(self, weights: Floats) -> list[Effects]:
+        """Proved, by one pass. The rows of `weights` are for the 1-norm and for any 2-norm."""
+        chain, size, tops = self.chain, self.form.n_states, weights.max(axis=1)
+        sums, padded = np.zeros((self._rows.shape[0], 2)), np.zeros((2, size + WIDTH))
+        padded[: len(weights), :size] = weights / tops[:, None]
+        padded[1] **= 2
+        for first in range(0, size, WIDTH):
+            noise = np.eye(min(size - first, WIDTH), WIDTH, dtype=chain.moves.dtype)
+            own = padded[:, first : first + WIDTH].astype(chain.moves.dtype)
+            add_sums(self._rows, chain.respond(first, noise), own, sums)
+        norms = sums[:, 0], np.sqrt(sums[:, 1])
+        return [self._from_sums(MARGIN * top * x, top) for top, x in zip(tops, norms, strict=False)]
 
-    def forecast(self, weights: Floats) -> Effects:
+    def forecast(self, weights: Floats, power: int) -> Effects:
         """An estimate of `effects`, from a few random columns. No proof rests on it."""
-        rng, top = np.random.default_rng(0), weights.max()
-        logs, scales = np.zeros(self._rows.shape[0]), (weights / top).astype(np.float32)[:, None]
-        for _ in range(PROBES // WIDTH):
-            stack = self.chain.respond(0, cauchy(rng, len(weights), WIDTH) * scales)
-            for first in range(0, len(logs), 4096):
-                logs[first : first + 4096] += log_sizes(self._rows[first : first + 4096] @ stack)
-        return self._from_sums(top * np.exp(logs * WIDTH / PROBES), top)
+        rng, top, blocks = np.random.default_rng(0), weights.max(), PROBES[power] // WIDTH
+        means, scales = np.zeros(self._rows.shape[0]), (weights / top).astype(np.float32)[:, None]
+        for _ in range(blocks):
+            stack = self.chain.respond(0, probes(rng, (len(weights), WIDTH), power) * scales)
+            for first, rows in self._slices:
+                means[first : first + rows.shape[0]] += moments(rows @ stack, power) / blocks
+        return self._from_sums(top * (np.sqrt(means) if power == 2 else np.exp(means)), top)
 
-    def blame(self, prices: Floats) -> Floats:
-        """An estimate of the slope of `prices @ couplings` in each state's weight."""
+    def blame(self, prices: Floats, power: int) -> Floats:
+        """An estimate of `prices` times the couplings' entries, in size and to the `power`."""
         form, top = self.form, prices.max() + 1e-300
-        by_pair = self._probes * (prices / top).astype(np.float32)[:, None]
-        by_state = np.add.reduceat(by_pair, form.offsets[:-1])
+        by_pair = self._probes[power] * ((prices / top) ** (1 / power)).astype(np.float32)[:, None]
+        by_state = self._owners @ by_pair
         by_pair[self.pairs] -= by_state
         changes = self.chain.backward(form.gamma * (self.moves.T @ by_pair)) - by_state
-        return np.asarray(top * np.exp(log_sizes(changes)))
+        return top * (moments(changes, 2) if power == 2 else np.exp(moments(changes, 1)))
 
     @cached_property
-    def _probes(self) -> Block:
-        return cauchy(np.random.default_rng(0), self.moves.shape[0], WIDTH // 2)
+    def _probes(self) -> dict[int, Block]:
+        rng, shape = np.random.default_rng(0), (self.moves.shape[0], WIDTH // 2)
+        return {power: probes(rng, shape, power) for power in PROBES}
+
+    @cached_property
+    def _owners(self) -> sparse.csr_array:
+        pairs = np.arange(self.moves.shape[0])
+        return sparse.csr_array((np.ones(len(pairs), np.float32), pairs, self.form.offsets))
+
+    @cached_property
+    def _slices(self) -> list[tuple[int, sparse.csr_array]]:
+        """`_rows`, in parts whose products stay in the cache."""
+        return [(i, self._rows[i : i + 4096]) for i in range(0, self._rows.shape[0], 4096)]
 
     def _from_sums(self, sums: Floats, top: float) -> Effects:
         size, unit = self.form.n_states, float(np.finfo(self.chain.moves.dtype).eps)

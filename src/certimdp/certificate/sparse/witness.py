@@ -1,4 +1,4 @@
-"""The witness of the proof `sparse-1`."""
+"""The witness of the proofs for large models."""
 
 from dataclasses import dataclass
 
@@ -8,9 +8,10 @@ from certimdp.model.arrays import Floats
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SparseWitness(Witness):
-    """Four members take the place of `errors`. docs/proofs/sparse.md defines them."""
+    """These members take the place of `errors`. docs/proofs/sparse.md defines them."""
 
     values: Floats
     gain: float
     weights: Floats
     sweeps: int
+    balance: float | None = None

@@ -1,12 +1,12 @@
 """What the advantage bound of a large model would be after more calls."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
 
-from certimdp.certificate.advantage.caps import Caps
-from certimdp.certificate.sparse.bound import SparseBound, centred, excess
-from certimdp.certificate.sparse.loop import STEPS
+from certimdp.certificate.sparse.bound import AnytimeBound, SparseBound, centred
 from certimdp.certificate.sparse.proof import LEAST_SAVING, SparseProof
 from certimdp.certificate.sparse.response import Effects
 from certimdp.methods.adaptive import primal_dual
@@ -15,8 +15,11 @@ from certimdp.methods.adaptive.projected.balls import balls_at
 from certimdp.methods.adaptive.projected.ongoing import MIXED, Needs
 from certimdp.model.arrays import Floats
 
-AIM = 0.9  # A little below the target, as each near miss costs a pass over all columns.
+AIM = 0.93  # A little below the target, as each near miss costs a pass over all columns.
 MOST = 0.85  # The share of the noise that a plan may let come back each time round.
+ROUNDS = 4  # Of blame round the loop, before a geometric series stands in for the rest.
+
+Bound = TypeVar("Bound", bound=SparseBound)
 
 
 def plan_sparse(proof: SparseProof, plan: Allocation | None, loss: float, steps: int) -> Allocation:
@@ -30,56 +33,54 @@ class ProjectedSparse:
     """`rise` is the regret."""
 
     proof: SparseProof
-    bound: SparseBound
+    bound: AnytimeBound
 
     def needs(self, calls: Floats, rise: Floats) -> Needs:
-        caps, loop = self.bound.caps, self.bound.loop
-        balls = balls_at(calls, self.proof.confidence, caps.balls)
-        caps = centred(replace(caps, balls=balls, calls=calls))
-        weights, share = loop.settle(caps, MOST)
-        weights *= max(share / MOST, 1) ** 2
-        effects, policy = loop.at(weights), caps.sensitivity
-        second = caps.moved(effects.spreads, effects.sizes)
-        onward = balls.paying(np.zeros(len(calls))).maxima(rise, policy.form.gamma)
-        (rises, slopes), other = caps.rises, np.ones(len(calls))
-        other[policy.pairs] = 0
-        own = other * (np.maximum(slopes, (rises - policy.advantages) / 2) + MIXED * second)
-        shared = other * (second + effects.couplings) * MIXED / (1 - min(share, MOST))
+        balls = balls_at(calls, self.proof.confidence, self.bound.caps.balls)
+        caps = centred(replace(self.bound.caps, balls=balls, calls=calls))
+        return needs_of(replace(self.bound, caps=caps), rise, _pressure)
 
-        def policy_pressure(prices: Floats, starts: Floats) -> Floats:
-            return self._pressure(caps, weights, effects, min(share, MOST), prices * other)
 
-        need = excess(caps, effects) + onward.returns
-        return Needs(
-            need, own + onward.slopes, shared, balls.radius, policy_pressure, balls.shortest
-        )
+def needs_of(
+    bound: Bound, rise: Floats, pressure: Callable[[Bound, Floats, Effects, float, Floats], Floats]
+) -> Needs:
+    """`pressure` takes the bound, its weights, effects and share, and the prices."""
+    weights, share = bound.settle(MOST)
+    weights, share = weights * max(share / MOST, 1) ** 2, min(share, MOST)
+    effects, policy, balls = bound.effects_at(weights), bound.caps.sensitivity, bound.caps.balls
+    second, (rises, slopes) = bound.second_order(effects), bound.caps.rises
+    onward = balls.paying(0 * rises).maxima(rise, policy.form.gamma)
+    other = np.ones(len(rises))
+    other[policy.pairs] = 0
+    own = other * (np.maximum(slopes, (rises - policy.advantages) / 2) + MIXED * second)
+    shared = other * (second + effects.couplings) * MIXED / (1 - share)
 
-    def _pressure(
-        self, caps: Caps, weights: Floats, effects: Effects, share: float, prices: Floats
-    ) -> Floats:
-        """The priced needs are blamed on the weights that cause them, and so round the loop."""
-        loop, policy = self.bound.loop, caps.sensitivity
-        moves, pairs, ahead = loop.response.moves, policy.pairs, loop.ahead(weights)
-        onward = moves @ ahead + 1e-300
-        near = caps.moved(effects.spreads, 0 * effects.sizes)
-        far = caps.moved(0 * effects.spreads, effects.sizes)
-        worst = (effects.sizes / effects.sizes.max()) ** 8
+    def policy_pressure(prices: Floats, starts: Floats) -> Floats:
+        return pressure(bound, weights, effects, share, prices * other)
 
-        def blame(by_pair: Floats, anywhere: float) -> Floats:
-            by_state = by_pair @ moves + anywhere * worst / worst.sum() / ahead
-            return weights * loop.ahead(by_state, backward=True)
+    need = bound.excess_of(effects) + onward.returns
+    return Needs(need, own + onward.slopes, shared, balls.radius, policy_pressure, balls.shortest)
 
-        coupled = weights * loop.response.blame(prices)
-        coupled *= prices @ effects.couplings / (coupled.sum() + 1e-300)
-        total = step = coupled + blame(prices * near / onward, float(prices @ far))
-        by_pair = np.zeros(len(prices))
-        for _ in range(STEPS // 2):
-            by_pair[pairs] = step / weights * (near / onward)[pairs]
-            last, step = step, blame(by_pair, float(step / weights @ far[pairs]))
-            step *= share * last.sum() / (step.sum() + 1e-300)
-            total = total + step
-        total += step * share / (1 - share)
 
-        first = np.maximum(caps.rises[1][pairs] + caps.falls[1], caps.either) / 2
-        near, far = near[pairs], far[pairs]
-        return total * (first + near / 2 + far) / np.maximum(weights, caps.either + near + far)
+def _pressure(
+    bound: AnytimeBound, rows: Floats, effects: Effects, share: float, prices: Floats
+) -> Floats:
+    """The priced needs are blamed on the weights that cause them, and so round the loop."""
+    (loop,), (weights,), caps, pairs = bound.loops, rows, bound.caps, bound.response.pairs
+    near = caps.moved(effects.spreads, 0 * effects.sizes)
+    far = caps.moved(0 * effects.spreads, effects.sizes)
+    worst = (effects.sizes / effects.sizes.max()) ** 8
+    worst /= worst.sum()
+    step = loop.blame(weights, prices * near, prices @ far * worst)
+    total = step = step + loop.blame_couplings(weights, prices)
+    for _ in range(ROUNDS):
+        prices = np.zeros(len(prices))
+        prices[pairs] = step / weights
+        last, step = step, loop.blame(weights, prices * near, prices @ far * worst)
+        step *= share * last.sum() / (step.sum() + 1e-300)
+        total = total + step
+    total += step * share / (1 - share)
+
+    first = np.maximum(caps.rises[1][pairs] + caps.falls[1], caps.either) / 2
+    near, far = near[pairs], far[pairs]
+    return total * (first + near / 2 + far) / np.maximum(weights, caps.either + near + far)
