@@ -6,7 +6,6 @@ proof's verdicts never change, except to mend an unsound one: a better bound get
 """
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from certimdp.checker.closing import close
 from certimdp.checker.improvement import mixed
 from certimdp.checker.improvement.gains import gaps_of, narrowed
 from certimdp.checker.improvement.question import Gap, Question
+from certimdp.checker.sparse import proofs as sparse
 from certimdp.checker.start import SHARE, ResetBall, Start
 from certimdp.model.arrays import Bools, Floats
 from certimdp.model.criteria import (
@@ -38,7 +38,8 @@ AGREEMENT = 1e-7  # The part of a bound, or of an interval's width, by which two
 PROOFS: dict[str, tuple[Callable[..., Bounds], tuple[type, ...]]] = {
     "ongoing-1": (ongoing.recompute, (Discounted, Average)),
     "staged-1": (staged.recompute, (Discounted, Average)),
-    "sparse-1": (partial(ongoing.recompute, respond=None), (Discounted, Average)),
+    "sparse-1": (sparse.anytime, (Discounted, Average)),
+    "sparse-staged-1": (sparse.staged, (Discounted, Average)),
     "horizon-1": (horizon.recompute, (FiniteHorizon,)),
     "classes-1": (classes.recompute, (Average,)),
     "rate-1": (rate.recompute, (Average,)),

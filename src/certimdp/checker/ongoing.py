@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from certimdp.certificate.certificate import Certificate
-from certimdp.checker import columns
 from certimdp.checker.advantage import Response
 from certimdp.checker.balls import Balls
 from certimdp.checker.bounds import Bounds, own_pairs, require_vectors
@@ -24,9 +24,10 @@ def recompute(
     delta: float,
     start: Start,
     certificate: Certificate,
-    respond: Callable[[Form, Balls, float, Ints], Response] | None = Response,
+    respond: Callable[[Form, Balls, float, Ints], Response] = Response,
+    sparse: Callable[[Form, Balls, float, Ints, Any], Floats] | None = None,
 ) -> Bounds:
-    """What the witness proves. With no dense response, the proof is `sparse-1`."""
+    """What the witness proves. `sparse` bounds the advantages in place of a dense response."""
     problem, gamma, witness = samples.problem, criterion.gamma, certificate.witness
     ends = [criterion.sign * reward for reward in problem.reward_range] + [0.0] * problem.episodic
     form = Form(samples, criterion.sign, min(ends), max(ends) - min(ends))
@@ -43,8 +44,8 @@ def recompute(
     losses = []
 
     balls, advantages = true.where(chosen, upper), None
-    if respond is None:
-        advantages = columns.advantages(form, balls, gamma, pairs, witness)
+    if sparse is not None:
+        advantages = sparse(form, balls, gamma, pairs, witness)
     elif witness.errors is not None:
         response = respond(form, balls, gamma, pairs)
         noise, sizes = response.noise(witness.errors, form.budget(delta)), witness.errors[0]

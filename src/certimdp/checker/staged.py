@@ -21,6 +21,8 @@ from certimdp.model.errors import CertimdpError
 from certimdp.samples.samples import Samples
 from certimdp.samples.stage import Stage
 
+DENSE_STATES = 700
+
 
 def recompute(
     samples: Samples,
@@ -49,10 +51,12 @@ class StagedResponse(Response):
         pairs: Ints,
     ) -> None:
         super().__init__(form, balls, gamma, pairs)
+        if is_large(form):
+            raise CertimdpError("A stage of so large a model needs the proof 'sparse-staged-1'.")
         if stage is None or not np.array_equal(stage.pairs, pairs):
             raise CertimdpError("The samples have no stage that is committed to this policy.")
-        self.pilot = Response(_pilot(form, stage), balls, gamma, pairs)
-        self.fresh, self.calls, blocks = _fresh(form, stage)
+        self.pilot = Response(pilot_of(form, stage), balls, gamma, pairs)
+        self.fresh, self.calls, blocks = fresh_of(form, stage)
         self.rho = (blocks + stage.planned) / (2 * np.sqrt(blocks * stage.planned))
         self.risk = 0.04 * delta / stage.number / (stage.number + 1)
 
@@ -117,7 +121,12 @@ class StagedResponse(Response):
         return z * root + x * beta / 3 + abs(rows) @ slip
 
 
-def _pilot(form: Form, stage: Stage) -> Form:
+def is_large(form: Form) -> bool:
+    """A stage's share of delta goes to one proof, which the size of the problem picks."""
+    return form.n_states > DENSE_STATES or form.n_states * form.n_pairs > 10**7
+
+
+def pilot_of(form: Form, stage: Stage) -> Form:
     """`form`, with the pilot's frequencies. Any rows would do, as long as they came first."""
     rows, size = stage.pilot, (len(stage.pilot.successors),)
     require(rows, {"successors": ("int", size), "probabilities": ("float", size)})
@@ -133,7 +142,7 @@ def _pilot(form: Form, stage: Stage) -> Form:
     return pilot
 
 
-def _fresh(form: Form, stage: Stage) -> tuple[csr_array, Floats, float]:
+def fresh_of(form: Form, stage: Stage) -> tuple[csr_array, Floats, float]:
     """The frequencies of the fresh successors, their calls by state, and the blocks that makes."""
     require(stage, {"block": ("int", (form.n_states,))})
     cells, seen, shape = stage.whole, form.seen, (form.n_pairs, form.n_states)

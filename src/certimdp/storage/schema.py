@@ -90,7 +90,7 @@ RECORDS: Schema = {
     "Witness": (Witness, "split upper lower policy_upper errors regret gates reference gains"),
     "SparseWitness": (
         SparseWitness,
-        "split upper lower policy_upper regret values gain weights sweeps",
+        "split upper lower policy_upper regret values gain weights sweeps balance",
     ),
     "MovingWitness": (MovingWitness, "keys directions upper lower policy_upper"),
     "Task": (

@@ -31,7 +31,9 @@ class Loop:
     def at(self, weights: Floats) -> Effects:
         known, ratios = self.effects, zip(self._fields(weights), self._before, strict=True)
         by_state, onward, coupled = ((now / before) ** (1 / self.power) for now, before in ratios)
-        return Effects(*(x * y for x, y in zip(known, (by_state, by_state, onward, coupled), strict=True)))
+        return Effects(
+            *(x * y for x, y in zip(known, (by_state, by_state, onward, coupled), strict=True))
+        )
 
     def own(self, weights: Floats) -> Effects:
         """`at`, with the spreads of the policy's pairs alone and no couplings. It is quicker."""
@@ -86,5 +88,7 @@ class Loop:
             steps = np.arange(DEPTH // self.power**2)
             return np.asarray((chain.gamma**steps / np.sqrt(1 + steps)) ** self.power)
         if self.power == 2:  # The chance that two paths stay together.
-            return np.asarray((np.square(self._chain.data).sum() / len(self.weights)) ** np.arange(6))
+            return np.asarray(
+                (np.square(self._chain.data).sum() / len(self.weights)) ** np.arange(6)
+            )
         return np.ones(int(np.clip(self.effects.sizes.mean() / self.weights.mean(), 2, 16)))

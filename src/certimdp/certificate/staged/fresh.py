@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from certimdp.certificate.advantage.sensitivity import Sensitivity
+from certimdp.certificate.advantage.sensitivity import Estimates
 from certimdp.model.arrays import Floats
 from certimdp.samples.stage import Stage
 
@@ -36,7 +36,7 @@ class Fresh:
     stretch: Floats
 
     @classmethod
-    def of(cls, stage: Stage, policy: Sensitivity, delta: float) -> Self:
+    def of(cls, stage: Stage, policy: Estimates, delta: float) -> Self:
         form, cells, calls = policy.form, stage.whole, stage.calls_in(stage.whole).astype(float)
         size, own = len(calls), form.seen.select(policy.pairs)
         states = np.searchsorted(stage.pairs, cells.pairs)

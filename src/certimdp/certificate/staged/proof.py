@@ -1,5 +1,6 @@
 """The proof `staged-1`: `ongoing-1`, with tighter advantages for the policy of a stage."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,8 +10,11 @@ from certimdp.certificate.advantage.regret import Regret
 from certimdp.certificate.advantage.sensitivity import Sensitivity
 from certimdp.certificate.certificate import Certificate
 from certimdp.certificate.classes.proof import AverageEvidence
+from certimdp.certificate.form import Form
 from certimdp.certificate.proof import Evidence, Proof
-from certimdp.certificate.sparse.proof import OngoingEvidence
+from certimdp.certificate.sparse.bound import SparseBound
+from certimdp.certificate.sparse.proof import OngoingEvidence, SparseProof
+from certimdp.certificate.sparse.staged import StagedBound
 from certimdp.certificate.staged.deviations import StagedDeviations
 from certimdp.certificate.staged.fresh import Fresh
 from certimdp.certificate.stationary import StationaryProof
@@ -27,8 +31,8 @@ class StagedEvidence(OngoingEvidence):
     delta: float
 
     @cached_property
-    def pilot(self) -> Sensitivity | None:
-        """The stage's policy in the pilot's model. None if the stage does not fit the problem."""
+    def pilot_form(self) -> Form | None:
+        """The pilot's model. None if the stage does not fit the problem."""
         form, stage = self.form, self.stage
         if stage is None or len(stage.pilot.indptr) != len(form.seen.indptr):
             return None
@@ -36,7 +40,14 @@ class StagedEvidence(OngoingEvidence):
             return None
         rows, weights = stage.pilot, stage.pilot.probabilities
         seen = replace(form.seen, indptr=rows.indptr, successors=rows.successors, centre=weights)
-        return Sensitivity.of(replace(form, seen=replace(seen, rewards=0 * weights)), stage.pairs)
+        return replace(form, seen=replace(seen, rewards=0 * weights))
+
+    @cached_property
+    def pilot(self) -> Sensitivity | None:
+        """The stage's policy in that model, unless it is too large to hold densely."""
+        if self.stage is None or self.pilot_form is None or self.large:
+            return None
+        return Sensitivity.of(self.pilot_form, self.stage.pairs)
 
     @cached_property
     def favourite(self) -> Proof:
@@ -53,15 +64,29 @@ class StagedEvidence(OngoingEvidence):
         proof = self.about(self.stage.pairs[: self.form.n_listed])
         return proof if isinstance(proof, StagedProof) else None
 
+    @cached_property
+    def committed_sparse(self) -> "SparseStagedProof | None":
+        """Likewise, in a large model."""
+        if self.stage is None or self.pilot_form is None or not self.large:
+            return None
+        proof = self.favourite
+        if not (isinstance(proof, SparseStagedProof) and proof.stage is self.stage):
+            proof = self.about(self.stage.pairs[: self.form.n_listed])
+        return proof if isinstance(proof, SparseStagedProof) else None
+
     def likely(self) -> Proof:
-        proofs = self.favourite, self.committed or self.favourite
+        proofs = self.favourite, self.committed or self.committed_sparse or self.favourite
         return min(proofs, key=lambda proof: proof.loss_bound)
 
     def proof_of(self, policy: Relative) -> StationaryProof:
         if self.stage and (stage := self.stage.about(policy.pairs)) is not self.stage:
             return replace(self, stage=stage).proof_of(policy)
-        if self.stage and self.pilot and np.array_equal(policy.pairs, self.stage.pairs):
-            return StagedProof(self, self.confidence, policy, self.stage, self.pilot, self.delta)
+        if self.stage and self.pilot_form and np.array_equal(policy.pairs, self.stage.pairs):
+            own = self, self.confidence, policy, self.stage
+            if self.large:
+                return SparseStagedProof(*own, self.pilot_form, self.delta)
+            if self.pilot:
+                return StagedProof(*own, self.pilot, self.delta)
         return super().proof_of(policy)
 
 
@@ -95,6 +120,26 @@ class StagedProof(StationaryProof):
     def certificate(self) -> Certificate:
         plain = super().certificate
         return replace(plain, proof="staged-1") if self.fresh and self.regret else plain
+
+
+@dataclass(frozen=True, eq=False)
+class SparseStagedProof(SparseProof):
+    """The better of the anytime bound and the stage's, each where it seems worth its work."""
+
+    stage: Stage
+    pilot: Form
+    delta: float
+
+    @cached_property
+    def staged(self) -> list[StagedBound]:
+        if not len(self.stage.whole.counts):
+            return []
+        own = self.confidence, self.policy, self.stage, self.pilot, self.delta
+        return self.pursued(StagedBound.of(*own))
+
+    @property
+    def passes(self) -> Sequence[SparseBound]:
+        return [*super().passes, *self.staged[1:]]
 
 
 def with_stages(evidence: Evidence, samples: Samples, delta: float) -> Evidence:

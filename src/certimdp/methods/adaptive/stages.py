@@ -11,11 +11,14 @@ from typing import Self
 import numpy as np
 
 from certimdp.certificate.proof import Evidence
+from certimdp.certificate.sparse.proof import SparseProof
 from certimdp.certificate.staged.fresh import risk_of
-from certimdp.certificate.staged.proof import StagedEvidence
+from certimdp.certificate.staged.proof import SparseStagedProof, StagedEvidence, StagedProof
 from certimdp.certificate.stationary import StationaryProof
 from certimdp.methods.adaptive import primal_dual
 from certimdp.methods.adaptive.allocation import Allocation, Planner, Plans
+from certimdp.methods.adaptive.projected.ongoing import Projected
+from certimdp.methods.adaptive.projected.sparse_stage import SPARSE_PILOT, ProjectedSparseStage
 from certimdp.methods.adaptive.projected.staged import PILOT, ProjectedStage
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.outcomes import Outcomes
@@ -52,23 +55,22 @@ class Stages:
 
     @cached_property
     def planners(self) -> dict[str, Planner]:
-        evidence, planners = self.evidence, dict[str, Planner]()
-        calls, favourite = evidence.form.calls.astype(float), evidence.favourite
-        if calls.sum() > EXACT / 100:
+        planners = dict[str, Planner]()
+        if self.evidence.form.calls.sum(dtype=float) > EXACT / 100:
             return planners
-        if isinstance(favourite, StationaryProof) and (plain := favourite.deviations):
-            sunk, pairs = np.zeros(len(calls)), favourite.policy.pairs
+        if isinstance(favourite := self.evidence.favourite, StationaryProof):
+            calls, pairs = favourite.form.calls, favourite.policy.pairs
+            sunk, risk = np.zeros(len(calls)), risk_of(self._number, self.evidence.delta)
             sunk[pairs] = calls[pairs]
-            risk = risk_of(self._number, evidence.delta)
-            if sunk.any():
-                way = ProjectedStage(favourite, plain, plain.sensitivity, risk, sunk)
-                planners[NEXT] = partial(self._begin, way)
-        if (own := evidence.committed) and own.deviations and not _lopsided(stage := own.stage):
-            sunk, planned = np.zeros(len(calls)), stage.block.astype(float) * stage.planned
+            if sunk.any() and (way := _next(favourite, risk, sunk)):
+                planners[NEXT] = partial(self._begin, way, sunk)
+        own = self.evidence.committed or self.evidence.committed_sparse
+        if own and not _lopsided(stage := own.stage):
+            calls, planned = own.form.calls, stage.block.astype(float) * stage.planned
+            sunk, risk = np.zeros(len(calls)), risk_of(stage.number, self.evidence.delta)
             sunk[stage.pairs] = (calls[stage.pairs] - stage.calls_in(stage.drawn)).clip(0)
-            risk = risk_of(stage.number, evidence.delta)
-            way = ProjectedStage(own, own.deviations, own.pilot, risk, sunk, planned, own.fresh)
-            planners[PRESENT] = partial(primal_dual.improve, way, sunk=sunk)
+            if way := _present(own, risk, sunk, planned):
+                planners[PRESENT] = partial(primal_dual.improve, way, sunk=sunk)
         return planners
 
     def preferred(self, cheapest: Allocation, plans: Plans) -> Allocation:
@@ -88,7 +90,7 @@ class Stages:
         pairs = form.with_end(self.evidence.favourite.certificate.pairs)
         if not self._is_ripe(plan, pairs):
             made, extra = form.calls[pairs].sum(), extra.copy()
-            most = max(PILOT * plan.calls[pairs].sum() - made, 0.2 * made)
+            most = max(self._pilot * plan.calls[pairs].sum() - made, 0.2 * made)
             extra[pairs] *= most / max(extra[pairs].sum(), most)
             return extra, plans, None
         sampled = ~form.known[pairs]
@@ -107,15 +109,15 @@ class Stages:
         settled = plan.cost < STEADY * min(last, self._markup * plan.calls.sum())
         own, others = calls[pairs].sum(), np.delete(calls, pairs).sum()
         enough = others >= RIVALS * np.delete(plan.calls, pairs).sum()
-        return bool(settled and enough and 1.2 * own >= PILOT * plan.calls[pairs].sum())
+        return bool(settled and enough and 1.2 * own >= self._pilot * plan.calls[pairs].sum())
 
     def _begin(
-        self, way: ProjectedStage, last: Allocation | None, loss: float, steps: int
+        self, way: Projected, sunk: Floats, last: Allocation | None, loss: float, steps: int
     ) -> Allocation:
         """The plan of a new stage. Its cost includes what the pilot still needs."""
-        last = last and replace(last, calls=np.maximum(last.calls, 1.5 * way.sunk))
-        plan = primal_dual.improve(way, last, loss, steps, way.sunk)
-        lacking = max(PILOT * plan.calls[way.proof.policy.pairs].sum() - way.sunk.sum(), 0)
+        last = last and replace(last, calls=np.maximum(last.calls, 1.5 * sunk))
+        plan = primal_dual.improve(way, last, loss, steps, sunk)
+        lacking = max(self._pilot * plan.calls[way.proof.policy.pairs].sum() - sunk.sum(), 0)
         return replace(plan, cost=(plan.cost + lacking) * self._markup)
 
     @property
@@ -123,8 +125,37 @@ class Stages:
         return AGAIN if self.evidence.stage else FIRST
 
     @property
+    def _pilot(self) -> float:
+        return SPARSE_PILOT if self.evidence.large else PILOT
+
+    @property
     def _number(self) -> int:
         return self.evidence.stage.number + 1 if self.evidence.stage else 1
+
+
+def _next(proof: StationaryProof, risk: float, sunk: Floats) -> Projected | None:
+    """The bound of a stage that would begin now."""
+    if isinstance(proof, SparseProof) and proof.attempts:
+        return ProjectedSparseStage(proof, proof.attempts[0].response, risk, sunk)
+    plain = proof.deviations
+    return None if plain is None else ProjectedStage(proof, plain, plain.sensitivity, risk, sunk)
+
+
+def _present(
+    own: StagedProof | SparseStagedProof, risk: float, sunk: Floats, planned: Floats
+) -> Projected | None:
+    """The bound of the stage that is under way."""
+    if isinstance(own, StagedProof):
+        if own.deviations is None:
+            return None
+        return ProjectedStage(own, own.deviations, own.pilot, risk, sunk, planned, own.fresh)
+    drawn = own.staged[-1] if own.staged else None
+    known = drawn or next(iter(own.attempts), None)
+    return (
+        None
+        if known is None
+        else ProjectedSparseStage(own, known.response, risk, sunk, planned, drawn)
+    )
 
 
 def _begun(stage: Stage) -> float:

@@ -5,20 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
+from certimdp.certificate.advantage.caps import Caps
 from certimdp.certificate.advantage.sensitivity import Estimates
 from certimdp.certificate.sets.balls import Balls
 from certimdp.certificate.sparse.drift import Drift
 from certimdp.certificate.sparse.proof import SparseProof
 from certimdp.certificate.sparse.response import Effects, Response
 from certimdp.certificate.sparse.staged import StagedBound
-from certimdp.certificate.advantage.caps import Caps
 from certimdp.certificate.staged.fresh import Fresh
 from certimdp.methods.adaptive.projected.balls import balls_at
 from certimdp.methods.adaptive.projected.ongoing import Needs
 from certimdp.methods.adaptive.projected.sparse import ROUNDS, needs_of
 from certimdp.model.arrays import Floats
 
-PILOT = 0.35  # The share of the planned calls that is spent before a stage begins.
+SPARSE_PILOT = 0.35  # The share of the planned calls that is spent before a stage begins.
 ELASTICITY = 0.7  # The slope taken for a term that falls between 1/sqrt(calls) and 1/calls.
 
 
@@ -53,8 +53,8 @@ class ProjectedSparseStage:
         fresh, pilot = calls[pairs] * sampled, np.maximum(self.sunk[pairs], 1)
         made = np.maximum(form.calls, 1)
         if self.planned is None:
-            pilot = np.maximum(pilot, fresh * PILOT / (1 - PILOT))
-            made = np.maximum(made, PILOT * calls)
+            pilot = np.maximum(pilot, fresh * SPARSE_PILOT / (1 - SPARSE_PILOT))
+            made = np.maximum(made, SPARSE_PILOT * calls)
         else:
             fresh = self.planned * max(fresh.sum(), 1) / self.planned.sum()
         calls = calls.copy()
