@@ -10,9 +10,15 @@ from scipy import sparse
 import certimdp as cm
 from certimdp.certificate.prove import evidence_of
 from certimdp.certificate.sparse import chain, proof, response
+from certimdp.certificate.stationary import StationaryProof
+from certimdp.checker import form as checker_form
+from certimdp.checker import staged
 from certimdp.checker.ongoing import recompute
+from certimdp.checker.sparse import proofs as sparse_checker
 from certimdp.model.declarations import declare
+from certimdp.model.outcomes import Outcomes
 from certimdp.samples.samples import Samples
+from certimdp.samples.stage import Stage
 from certimdp.samples.tally import Tally
 
 CRITERIA = cm.Discounted(0.99), cm.Average(), cm.Discounted(0.5), cm.Average(minimize=True)
@@ -22,6 +28,7 @@ CRITERIA = cm.Discounted(0.99), cm.Average(), cm.Discounted(0.5), cm.Average(min
 def small_too(monkeypatch):
     """Every model gets the sparse bound, however little it saves."""
     monkeypatch.setattr(proof, "DENSE_STATES", 0)
+    monkeypatch.setattr(staged, "DENSE_STATES", 0)
     monkeypatch.setattr(proof.SparseProof, "_useful", lambda self, work: 1e300)
 
 
@@ -104,7 +111,7 @@ def test_the_effects_cover_every_extreme_noise(seed, quick, monkeypatch):
     form, pairs = evidence_of(samples, criterion, 0.05, None).form, 2 * np.arange(size)
     found = response.Response.of(form, pairs)
     weights = np.random.default_rng(seed).uniform(0.1, 3, size)
-    effects, moves = found.effects(weights), found.moves.toarray()
+    (effects,), moves = found.effects(weights[None]), found.moves.toarray()
     assert quick > 2 or not found.chain.sweeps
 
     # Noise within the weights less the residuals is explained by some y within the weights.
@@ -131,24 +138,72 @@ def test_a_chain_that_falls_into_parts_has_no_bound(small_too):
     result = cm.certify(samples_of(model, 10**6), cm.Average())
     assert result.certificate.proof == "ongoing-1"
     whole = cm.certify(samples_of(model_of(12), 10**6), cm.Average()).certificate
-    for sweeps in 0, 30, 2000:
+    for sweeps in 0, 32, 1536:
         forged = replace(whole, witness=replace(whole.witness, sweeps=sweeps))
         with pytest.raises(cm.CertimdpError, match=r"into parts|do not support"):
             cm.verify(replace(result, certificate=forged))
 
 
-@pytest.fixture(scope="module")
-def large():
-    model = model_of(800)
-    options = {"epsilon": 0.1, "seed": 0, "progress": False}
-    return cm.learn(model.simulator(), cm.Discounted(0.99), **options)
+@pytest.mark.parametrize("seed", range(4))
+def test_the_two_norms_are_those_of_the_dense_response(seed):
+    criterion, size = CRITERIA[seed], 150
+    samples = samples_of(model_of(size, near=seed == 1, seed=seed), 10**4)
+    form, pairs = evidence_of(samples, criterion, 0.05, None).form, 2 * np.arange(size)
+    found = response.Response.of(form, pairs)
+    weights, moves = np.random.default_rng(seed).uniform(0.1, 3, (2, size)), found.moves.toarray()
+    units = np.eye(2 * size)[pairs]
+    rows = np.array([advantages_in(moves, unit, pairs, criterion.gamma) for unit in units]).T[1::2]
+    for power, own, effects in zip((1, 2), weights, found.effects(weights), strict=True):
+        exact = np.linalg.norm(rows * own, power, axis=1)
+        assert effects.couplings[1::2] == pytest.approx(exact, rel=0.02)
+        assert found.forecast(own, power).couplings[1::2] == pytest.approx(exact, rel=0.5)
+
+
+def staged_samples(model, calls, seed):
+    """A pilot, a commitment to the first action, and as many fresh calls at every pair."""
+    pilot, size = samples_of(model, calls, seed), model.space.n_states
+    seen = evidence_of(pilot, cm.Average(), 0.05, None).form.seen
+    rows = Outcomes(seen.indptr, seen.successors, seen.centre)
+    fresh = samples_of(model, calls, seed + 100).tally
+    stage = Stage(1, 2 * np.arange(size), rows, np.full(size, calls), 1).after(fresh, size)
+    return replace(pilot.add(fresh), stage=stage)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_stage_bounds_the_true_advantages(seed, small_too):
+    model, criterion, _ = case(seed)
+    samples, rows = staged_samples(model, 10 ** (5 + 3 * (seed % 3 == 0)), seed), model.outcomes
+    found = evidence_of(samples, criterion, 0.05, None).committed_sparse
+    moves = sparse.csr_array((rows.probabilities, rows.successors, rows.indptr)).toarray()
+    rewards, bound = found.form.objective.standard(model.rewards), found.staged[-1]
+    true = advantages_in(moves, rewards, found.policy.pairs, criterion.gamma)
+    assert (true <= bound.excess + 1e-9).all()
+
+    witness = bound.witness(replace(StationaryProof.witness.fget(found), errors=None))
+    form = checker_form.Form(samples, criterion.sign, min(0, criterion.sign / 2), 0.5)
+    balls = form.balls(witness.split, 0.05)[1]
+    question = samples.stage, 0.05, form, balls, criterion.gamma, found.policy.pairs
+    checked = sparse_checker._staged(*question, witness)
+    assert (checked <= bound.excess).all()
+    assert (bound.excess - checked <= 0.05 * (bound.excess - true) + 1e-9).all()
+    with pytest.raises(cm.CertimdpError, match="do not support"):
+        sparse_checker._staged(*question, replace(witness, weights=witness.weights * [[1], [0.95]]))
+
+
+@pytest.fixture(scope="module", params=["sparse-1", "sparse-staged-1"])
+def large(request):
+    model, criterion = model_of(800), cm.Discounted(0.99)
+    if request.param == "sparse-1":
+        result = cm.certify(samples_of(model, 12_000), criterion, epsilon=0.1)
+    else:
+        result = cm.learn(model.simulator(), criterion, epsilon=0.1, seed=0, progress=False)
+    assert result.certificate.proof == request.param
+    return result
 
 
 def test_a_large_model_needs_far_fewer_calls_than_its_bracket(large, tmp_path):
     assert large.certified
-    assert large.certificate.proof == "sparse-1"
-    bracket = replace(large.certificate, proof="ongoing-1")
-    assert recompute(large.samples, large.criterion, 0.05, None, bracket).loss > 5 * 0.1
+    assert recompute(large.samples, large.criterion, 0.05, None, large.certificate).loss > 0.5
     large.save(tmp_path)
     cm.verify(tmp_path)
 
@@ -159,17 +214,15 @@ def test_a_large_model_needs_far_fewer_calls_than_its_bracket(large, tmp_path):
         lambda w: {"weights": -w.weights},
         lambda w: {"weights": 0 * w.weights},
         lambda w: {"weights": w.weights * np.nan},
-        lambda w: {"weights": w.weights[1:]},
-        lambda w: {"weights": np.r_[w.weights[0] * 1e-3, w.weights[1:]]},
-        lambda w: {"weights": np.r_[w.weights[0] * 1e-60, w.weights[1:]]},
+        lambda w: {"weights": w.weights[:, 1:]},
+        lambda w: {"weights": np.c_[w.weights[:, :1] * 1e-3, w.weights[:, 1:]]},
+        lambda w: {"weights": np.c_[w.weights[:, :1] * 1e-60, w.weights[:, 1:]]},
+        lambda w: {"weights": w.weights[:1].repeat(3 - len(w.weights), axis=0)},
         lambda w: {"values": 0 * w.values},
         lambda w: {"values": None},
         lambda w: {"gain": np.nan},
         lambda w: {"gain": w.gain + 1},
-        lambda w: {"sweeps": 1},
-        lambda w: {"sweeps": -1},
-        lambda w: {"sweeps": 10**9},
-        lambda w: {"sweeps": 2.5},
+        *(lambda w, sweeps=sweeps: {"sweeps": sweeps} for sweeps in (2, 31, -1, 10**9, 2.5)),
     ],
 )
 def test_a_forged_witness_is_refused(large, forge):
@@ -177,6 +230,14 @@ def test_a_forged_witness_is_refused(large, forge):
     certificate = replace(large.certificate, witness=replace(witness, **forge(witness)))
     with pytest.raises(cm.CertimdpError):
         cm.verify(replace(large, certificate=certificate))
+
+
+def test_no_other_proof_takes_the_witness(large):
+    for name in {"sparse-1", "sparse-staged-1", "staged-1", "ongoing-1"} - {
+        large.certificate.proof
+    }:
+        with pytest.raises(cm.CertimdpError):
+            cm.verify(replace(large, certificate=replace(large.certificate, proof=name)))
 
 
 def test_no_pass_is_made_where_the_bracket_does_as_well(monkeypatch):

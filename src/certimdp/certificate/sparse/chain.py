@@ -102,7 +102,7 @@ class Chain:
 
 
 def probes(rng: np.random.Generator, shape: tuple[int, int], power: int) -> Block:
-    """Cauchy or normal variables. A sum of them is one too, times the `power`-norm of its weights."""
+    """Cauchy or normal variables. A weighted sum of them is one too, times the weights' norm."""
     if power == 2:
         return rng.standard_normal(shape, np.float32)
     return np.asarray(np.tan(3.14159 * (rng.random(shape, np.float32) - 0.5)))

@@ -1,4 +1,4 @@
-"""The bound of a stage in a large model. Its fresh noise adds up in squares, in the pilot's rows."""
+"""The bound of a stage in a large model: fresh noise adds up in squares, in the pilot's rows."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
