@@ -29,7 +29,8 @@ METHODS = [
 @pytest.mark.parametrize("name", SCHEMA)
 def test_a_record_is_saved_whole_and_as_documented(name):
     cls, members = SCHEMA[name][0], attributes(SCHEMA[name][1])
-    assert set(members.values()) == {field.name for field in fields(cls) if field.init}
+    saved = (field for field in fields(cls) if field.init and field.metadata.get("saved", True))
+    assert set(members.values()) == {field.name for field in saved}
     [row] = re.findall(rf"^\| `{name}` \|(.*?)\|", PAGE, re.M)
     assert set(re.findall(r"`(\w+)`", row)) == members.keys()
 

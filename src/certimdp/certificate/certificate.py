@@ -107,6 +107,16 @@ class Mixture:
 
 
 @dataclass(frozen=True, eq=False)
+class Enclosed:
+    """The witness where states are not listed. docs/proofs/unlisted.md defines it."""
+
+    listed: "Certificate"
+    sinks: "Certificate | None" = None
+    order: Ints | None = None
+    visits: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Improvement:
     """The policy's value less the baseline's, from both certificates and all the `gains`.
 

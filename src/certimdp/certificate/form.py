@@ -27,6 +27,7 @@ class Form:
         scatter: The squared deviations of the rewards within each cell, summed.
         pooled: The pairs whose rewards are kept only as moments.
         closes_at: The calls at which each pair's reach will shrink to what was seen, or inf.
+        surcharge: That of the problem.
     """
 
     objective: Objective
@@ -37,6 +38,7 @@ class Form:
     scatter: Floats
     pooled: Bools
     closes_at: Floats | float = np.inf
+    surcharge: float = 0.0
 
     @classmethod
     def of(cls, samples: Samples, objective: Objective) -> Self:
@@ -68,6 +70,7 @@ class Form:
             np.concatenate((tally.counts, none.astype(np.int64)))[order],
             np.concatenate((tally.scatter, none))[order] / (objective.width or 1) ** 2,
             np.bincount(tally.pairs[tally.pooled], minlength=n_pairs) > 0,
+            surcharge=problem.surcharge,
         )
 
     def knowing(self, pairs: Ints, successors: Ints, rewards: Floats) -> Self:

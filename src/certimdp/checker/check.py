@@ -19,6 +19,7 @@ from certimdp.checker.improvement.gains import gaps_of, narrowed
 from certimdp.checker.improvement.question import Gap, Question
 from certimdp.checker.sparse import proofs as sparse
 from certimdp.checker.start import SHARE, ResetBall, Start
+from certimdp.checker.unlisted import check_unlisted
 from certimdp.model.arrays import Bools, Floats
 from certimdp.model.criteria import (
     Average,
@@ -59,6 +60,9 @@ def check(
 ) -> None:
     """Raise CertimdpError unless the counts support the loss bound and every interval."""
     samples.require_unrefuted()
+    if samples.space.unlisted is not None:
+        check_unlisted(check, samples, criterion, delta, given, certificate)
+        return
     start: Start
     if isinstance(given, Resets):
         start, delta = ResetBall.of(samples, delta, None), delta * (1 - SHARE)

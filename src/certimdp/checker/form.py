@@ -38,7 +38,7 @@ class Form:
         if problem.rule is not None:
             raise CertimdpError("The proof is for outcomes of steps, not for draws of a shock.")
         self.sign, self.origin, self.width, self.paid = sign, origin, width, paid
-        self.n_listed = space.n_states
+        self.n_listed, self.surcharge = space.n_states, problem.surcharge
         self.scale = self.width or 1.0
         self.n_states = space.n_states + problem.episodic
         self.n_pairs = space.n_pairs + problem.episodic
@@ -130,7 +130,8 @@ class Form:
     def budget(self, delta: float) -> float:
         """B of Lemma 5."""
         unknown = len(np.unique(self.state_of[~self.is_known]))
-        y = (np.log(np.bincount(self.state_of)).sum() - np.log(0.05 * delta)) / max(unknown, 1)
+        policies = np.log(np.bincount(self.state_of)).sum() + self.surcharge
+        y = (policies - np.log(0.05 * delta)) / max(unknown, 1)
         return unknown * (np.log(2) + 1 + y + np.log(1 + y + np.sqrt(2 * y)))
 
     def _by_successor(self, rewards: Floats) -> Records:

@@ -1,4 +1,4 @@
-"""For reachability, a termination in a target is a move to the first target."""
+"""For reachability, a termination in a target is a move to the last target."""
 
 from dataclasses import replace
 
@@ -17,7 +17,7 @@ def with_arrivals(samples: Samples, target: Bools, over: Bools) -> Samples:
         samples.tally,
         samples.landings,
     )
-    targets, size = np.flatnonzero(target), space.n_pairs
+    targets, size = np.flatnonzero(target)[::-1], space.n_pairs
     ends = tally.successors == space.end
     unknown = np.zeros(size, np.int64)
     np.add.at(unknown, tally.pairs[ends], tally.counts[ends])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from certimdp.cli import options
-from certimdp.cli.declaring import Declared, Described
+from certimdp.cli.declaring import Beyond, Declared, Described
 from certimdp.cli.goal import Goal, Start
 from certimdp.cli.learn import Earlier, SameSimulator, Seed, earlier_samples
 from certimdp.cli.method_options import MethodName, MethodSettings
@@ -27,6 +27,7 @@ def ask(
     folder: RunDir,
     *,
     declared: Declared,
+    beyond: Beyond,
     goal: Goal | None = None,
     start: Start = None,
     policies: Policies,
@@ -50,18 +51,19 @@ def ask(
     from certimdp.methods.names import method_named
     from certimdp.model.declarations import problem_of
 
-    groups = policies, declared, described, accuracy, settings
+    groups = beyond, policies, declared, described, accuracy, settings
     unset = all(option is None for option in (goal, start, budget, seed, samples))
     unset &= all(group == type(group)() for group in groups)
     if unset and not same_simulator and method == "adaptive":
         learner = Learner.open(folder)
     else:
         space = described.space(reading.encoding)
-        if None in space.values() or not (described.reward_range or (goal and goal.reach)):
+        whole = space["actions"] is not None and (space["states"] is not None or start)
+        if not (whole and (described.reward_range or (goal and goal.reach))):
             raise CertimdpError(
                 "To start a run or change its goal, describe the problem with --states and "
-                "--actions or --pairs, and with --reward-range unless the goal is --reach. To go "
-                "on as before, give DIR alone."
+                "--actions or --pairs, and with --reward-range unless the goal is --reach. With "
+                "--start, the states may be left out. To go on as before, give DIR alone."
             )
         goal = goal or Goal()  # Which says what is missing.
         problem = problem_of(
@@ -70,7 +72,7 @@ def ask(
             duration_range=described.duration_range,
             episodic=described.episodic,
         )
-        problem = declared.added_to(problem, reading.encoding)
+        problem = beyond.applied_to(declared.added_to(problem, reading.encoding))
         learner = Learner(
             problem,
             goal.criterion(problem.space),

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from certimdp.model.errors import CertimdpError
-from certimdp.model.naming.cells import infer_labels
+from certimdp.model.naming.cells import infer_labels, unmet_label
 
 if TYPE_CHECKING:
     from certimdp.model.problem import Problem
@@ -102,11 +102,34 @@ class Declared:
         from certimdp.formats.declared import DeclarationTables
         from certimdp.model.adding import with_declarations
 
+        if problem.space.unlisted and (self.successors or self.rewards or self.known):
+            raise CertimdpError("--successors, --rewards and --known need the states to be listed.")
         tables = DeclarationTables(
             problem.space, problem.rewarded, encoding, bool(problem.duration_range)
         )
         given = tables.read(self.given)
         return tables.noted(with_declarations(problem, **given))
+
+
+Fallback = Annotated[
+    str | None,
+    declaration("--fallback", "ACTION", "With no states listed, the action where none was tried."),
+]
+MaxStates = Annotated[
+    int | None, declaration("--max-states", "N", "With no states listed, stop at this many.")
+]
+
+
+@dataclass(frozen=True)
+class Beyond:
+    """The options for states that are not listed."""
+
+    fallback: Fallback = None
+    max_states: MaxStates = None
+
+    def applied_to(self, problem: "Problem") -> "Problem":
+        fallback = None if self.fallback is None else unmet_label(self.fallback)
+        return problem.choosing(fallback, self.max_states)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from certimdp.cli.states import states_from
+from certimdp.cli.states import named_in, states_from
 from certimdp.model.by_state import Named
 from certimdp.model.criteria import (
     Average,
@@ -101,9 +101,11 @@ class Goal:
         elif self.horizon is not None:
             from certimdp.formats.values import read_values
 
-            terminal = None if self.terminal is None else read_values(self.terminal, space)
+            path = self.terminal
+            terminal = None if path is None else read_values(path, named_in(path, space))
             discount = 1.0 if self.discount is None else self.discount
             chosen = FiniteHorizon(self.horizon, discount, terminal)
         else:
             chosen = Average() if self.discount is None else Discounted(self.discount)
-        return replace(chosen, minimize=self.minimize).resolved(space)
+        chosen = replace(chosen, minimize=self.minimize)
+        return chosen if space.unlisted else chosen.resolved(space)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from certimdp.cli import options
-from certimdp.cli.declaring import Declared, RewardRange
+from certimdp.cli.declaring import Beyond, Declared, RewardRange
 from certimdp.cli.goal import Goal, Start
 from certimdp.cli.method_options import MethodName, MethodSettings
 from certimdp.cli.model_options import ModelOptions, TableOptions
@@ -58,6 +58,7 @@ def learn(
     *,
     goal: Goal,
     declared: Declared,
+    beyond: Beyond,
     reward_range: RewardRange = None,
     start: Start = None,
     policies: Policies,
@@ -90,7 +91,8 @@ def learn(
         if isinstance(simulator, Environment) and goal.average:
             simulator = simulator.suited_to(Average())
         simulator = copy(simulator)
-        problem = simulator.problem = declared.added_to(simulator.problem, reading.encoding)
+        problem = declared.added_to(simulator.problem, reading.encoding)
+        problem = simulator.problem = beyond.applied_to(problem)
         labels = problem.named_sets
         earlier = earlier_samples(samples, problem, reading, source.shocks)
         result = learn_policy(

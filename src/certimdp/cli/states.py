@@ -7,7 +7,7 @@ from typing import Any
 from certimdp.model.arrays import Bools
 from certimdp.model.by_state import Named, mask_of, states_of
 from certimdp.model.errors import CertimdpError
-from certimdp.model.naming.cells import Matcher
+from certimdp.model.naming.cells import Matcher, unmet_label
 from certimdp.model.naming.expressions import expression_mask, is_expression
 from certimdp.model.naming.labels import Labels
 from certimdp.model.space import Space
@@ -15,6 +15,9 @@ from certimdp.model.space import Space
 
 def states_from(flag: str, texts: list[str] | None, space: Space, labels: Named) -> list[Any]:
     """All the states that `texts` name, each a label, a state or an expression of them."""
+
+    if space.unlisted:
+        return [_any_state(text, space) for text in texts or ()]
 
     def named(text: str) -> Bools:
         if labels and text in labels:
@@ -34,6 +37,28 @@ def states_from(flag: str, texts: list[str] | None, space: Space, labels: Named)
             known = f" The labels are {', '.join(sorted(labels))}." if labels else ""
             raise CertimdpError(f"{flag}: {error}{known}") from None
     return list(states_of(mask, space))
+
+
+def _any_state(text: str, space: Space) -> Any:
+    """Where the states are not listed, one that was met or else any other."""
+    try:
+        return label_from(text, space.states)
+    except CertimdpError:
+        return unmet_label(f"({text})" if "," in text and not text.startswith("(") else text)
+
+
+def named_in(path: Path, space: Space) -> Space:
+    """The states that a table may name. If they are not listed, those are the ones that it does."""
+    if space.unlisted is None:
+        return space
+    from certimdp.formats.tables.columns import Columns
+    from certimdp.formats.tables.labelling import unmet_states
+    from certimdp.formats.tables.table import read_table
+
+    more = unmet_states(
+        read_table(path, Columns(("state",), nameable=False)), space.states, "state"
+    )
+    return Space.of(dict.fromkeys([*space.states, *more]), [None])
 
 
 def label_from(text: str, labels: Labels) -> Any:
@@ -62,7 +87,9 @@ def start_from(
             elif len(texts) == 1 and Path(text).is_file():
                 from certimdp.formats.policies import read_start
 
-                return read_start(text, space)
+                return read_start(text, named_in(Path(text), space))
+            elif space.unlisted:
+                chosen[_any_state(text, space)] = None
             else:
                 raise
     return dict.fromkeys(chosen, 1 / len(chosen))

@@ -62,6 +62,7 @@ def tell(
 
 
 def _take(learner: "Learner", table: "Table") -> None:
+    from certimdp.formats.tables.labelling import unmet_states
     from certimdp.model.contradictions import Contradiction
     from certimdp.model.durations import UNDECLARED
 
@@ -69,6 +70,8 @@ def _take(learner: "Learner", table: "Table") -> None:
         raise CertimdpError(f"{table.name} {UNDECLARED}")
     if table.costs:
         learner.expect_costs()
+    if learner.problem.space.unlisted:
+        learner.meet(unmet_states(table, learner.problem.space.states, "next_state"))
     space, ids, ended = learner.problem.space, _whole(table, "id"), table.flags("terminated")
     successors = table.match("next_state", space.states, needed=~ended)
     successors[ended] = space.landed(successors[ended], ~table.blank("next_state")[ended])

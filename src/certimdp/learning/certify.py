@@ -1,9 +1,11 @@
 """A certificate from samples alone."""
 
+from dataclasses import replace
 from typing import Any
 
 from certimdp.certificate.prove import evidence_of
 from certimdp.learning.hints.trials import hints
+from certimdp.learning.unlisted import as_read, begun, distrusted, falling_back, unlisted_result
 from certimdp.methods.answer import answer
 from certimdp.methods.caution.choice import recommended
 from certimdp.methods.method import Task
@@ -25,6 +27,7 @@ def certify(
     policy: AnyPolicy | None = None,
     baseline: AnyPolicy | None = None,
     start: Any = None,
+    fallback: Any = None,
 ) -> Result:
     """Bound the loss of `policy`, or of the best policy found, with no simulator call.
 
@@ -40,13 +43,18 @@ def certify(
         baseline: A policy to compare with, in `improvement`. If no `policy` is given, the one
             returned is proved no worse, unless it is certified to `epsilon`.
         start: A state, or a mapping from states to probabilities, at which to measure the loss.
-            By default it is the worst over all states.
+            By default it is the worst over all states. With a start, a log whose states were not
+            declared is not trusted to show them all.
+        fallback: Where the states are not listed, the action in one that has no sample, or a
+            function of the state. By default it is the state's first action.
     """
     if not isinstance(samples, Samples):
         raise CertimdpError(
             f"certify needs Samples, not a {type(samples).__name__}. "
             "Use read_samples for a log, shocks.observe(history), or result.samples."
         )
+    samples = as_read(samples)
+    samples = samples.within(begun(samples.problem, criterion, start))
     targets = {"epsilon": epsilon, "precision": precision}
     task = Task.of(
         samples.problem,
@@ -57,8 +65,13 @@ def certify(
         baseline=baseline,
         **targets,
     )
+    if start is not None and samples.problem.states_from_log:
+        samples = distrusted(samples, criterion, start)
+    samples = replace(samples, problem=falling_back(samples.problem, fallback, policy, baseline))
     task = task.given(samples)
     task.require_landings(samples)
+    if samples.space.unlisted:
+        return unlisted_result(task, samples)
     evidence = evidence_of(samples, task.criterion, delta, task.start)
     chosen = None if task.policy else recommended(task, evidence.likely(), samples.space)
     proof = answer(task, evidence, chosen)

@@ -8,6 +8,7 @@ from typing import Any
 
 from certimdp.learning.endings import out_of_reach, too_slow
 from certimdp.learning.learner import Learner
+from certimdp.learning.meeting import delivered, states_to_try
 from certimdp.learning.progress import Progress
 from certimdp.learning.resuming import changed
 from certimdp.model.arrays import exact_sum
@@ -17,6 +18,7 @@ from certimdp.results.result import Status
 from certimdp.results.run import Run
 from certimdp.samples.batches import Batches, Owed
 from certimdp.samples.tally import Tally
+from certimdp.simulation.checks.signature import Signature
 from certimdp.simulation.checks.simulator_checks import Check, SimulatorChecks
 from certimdp.simulation.checks.steadiness import require_own_draws
 from certimdp.simulation.execution.engines import Engine
@@ -25,7 +27,6 @@ from certimdp.simulation.execution.jobs import (
     Delivery,
     Job,
     is_interrupt,
-    run_job,
     wave,
 )
 from certimdp.simulation.failures import SimulatorError
@@ -34,6 +35,7 @@ from certimdp.simulation.sources.source import Source, StepSource
 FASTEST_CALL = 1e-9
 FAIR_TRY = 15  # Seconds before a forecast may end a run.
 CHECK_GROWTH = 16
+WIDER = 6  # A simulator is tried anew once there are so many times the states to try it in.
 REDRAWN = (
     "The simulator failed once or more, and the failed calls were made again on the same random "
     "numbers. Either these still lead to the same outcomes, or failing did not depend on them."
@@ -80,18 +82,17 @@ class Driver:
 
     def _check(self, run: Run) -> Check | None:
         """Check the simulator at the start of a run, and whenever the run has grown a lot."""
-        if run.signature is None:
-            return self._first_check(run, self._allowance(run))
+        states = states_to_try(run)
+        if run.signature is None or len(states) >= WIDER * max(len(run.signature.states), 1):
+            return self._first_check(run, self._allowance(run), Signature({}, states=states))
         if run.signature.repeatable and run.samples.calls >= CHECK_GROWTH * run.audited:
             allowance = min(self._allowance(run), self.clock.calls_left(run) / (10 * self.width))
             return self.checks.again(run.signature, allowance)
         return None
 
-    def _first_check(
-        self, run: Run, allowance: float, pairs: tuple[int, ...] | None = None
-    ) -> Check:
+    def _first_check(self, run: Run, allowance: float, like: Signature) -> Check:
         """The trial calls also give the first idea of the pace."""
-        check = self.checks.first(run.samples, allowance, pairs, self.clock.left)
+        check = self.checks.first(run.samples, allowance, like, self.clock.left)
         if seconds := self.checks.signature.seconds:
             self.learner.tell_pace(Pace().sampled(self.engine.width(), seconds))
         return check
@@ -104,7 +105,7 @@ class Driver:
             if run.rounds:
                 raise changed(folder, "they were told from outside")
             return None
-        check = self._first_check(run, max(allowance, 2 * len(old.pairs)), old.pairs)
+        check = self._first_check(run, max(allowance, 2 * len(old.pairs)), old)
         if found := self.checks.changes_since(old):
             raise changed(folder, "; ".join(found[:3]))
         # A resumed run must equal an unbroken one, so these calls count only under a new task.
@@ -128,7 +129,7 @@ class Driver:
         key = run.task.seed, run.samples.calls - run.samples.checks
         batches = self.engine.source.cut(run.request, run.samples.counts)
         self.progress.show(run)
-        deliveries: Any = self.engine.map(run_job, self._jobs(key, batches))
+        deliveries: Any = delivered(self.engine, self._jobs(key, batches), run, learner.meet)
         failure, mark = None, monotonic()
         late: list[Tally] = []
         try:
@@ -189,7 +190,8 @@ class Driver:
             raise CertimdpError(
                 f"The {calls:,} calls that failed must be made again first. Raise the budget."
             )
-        delivery = self.engine.call(run_job, self.checks.job(owed.key, owed.batches))
+        jobs = iter([(self.checks.job(owed.key, owed.batches),)])
+        [delivery] = delivered(self.engine, jobs, run, self.learner.meet)
         if delivery.error is not None:
             raise delivery.error
         self.learner.tell_batches(delivery.cells, delivery.batches)

@@ -1,5 +1,6 @@
 """Why a run ends or is refused, and what to change."""
 
+from certimdp.methods.adaptive.adaptive import Adaptive
 from certimdp.methods.method import Advice, Method, Task
 from certimdp.model.errors import CertimdpError
 from certimdp.model.problem import Problem
@@ -81,6 +82,11 @@ def require_affordable(method: Method, task: Task, problem: Problem) -> None:
         raise CertimdpError(
             f"{type(method).__name__} needs calls at pairs of its choosing, and an Environment "
             "cannot be put into a state. Use Adaptive() or Uniform()."
+        )
+    if problem.space.unlisted and not isinstance(method, Adaptive):
+        raise CertimdpError(
+            f"{type(method).__name__} needs the states to be listed. Give states=, or use the "
+            "default method, Adaptive()."
         )
     need = method.need(task, problem)
     if task.budget is not None and need > task.budget:

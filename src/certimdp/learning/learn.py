@@ -37,6 +37,7 @@ def learn(
     budget: int | None = None,
     time_limit: float | timedelta | None = None,
     start: object = None,
+    fallback: Any = None,
     policy: AnyPolicy | None = None,
     baseline: AnyPolicy | None = None,
     seed: int | None = None,
@@ -66,6 +67,7 @@ def learn(
             to its action, or to a mapping from actions to probabilities.
         baseline: A policy to compare with, in `improvement`. If no `policy` is given, the one
             returned is proved no worse, unless it is certified to `epsilon`.
+        fallback: Where the states are not listed, it replaces that of the simulator.
         seed: The same seed gives the same result, on any workers and across restarts.
         method: How to choose the samples. By default, `Adaptive()`.
         samples: Earlier samples to continue from, such as a log.
@@ -90,6 +92,7 @@ def learn(
         budget=budget,
         time_limit=time_limit,
         start=start,
+        fallback=fallback,
         policy=policy,
         baseline=baseline,
         seed=seed,

@@ -1,22 +1,26 @@
 """The one owner of a run: `ask` it for calls, and `tell` it their outcomes."""
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from datetime import timedelta
 from os import PathLike
 from pathlib import Path
 from time import time
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
 
 from certimdp.learning.clock import Clock
 from certimdp.learning.endings import ending, require_affordable
+from certimdp.learning.meeting import Asked, grown, told
 from certimdp.learning.requests import Request, open_requests, pairs_of, require_answered
 from certimdp.learning.resuming import adopt, require_nothing_lost, resume, same_question
+from certimdp.learning.unlisted import begun, falling_back
 from certimdp.methods.adaptive.adaptive import Adaptive
 from certimdp.methods.method import Advice, Method, Task
+from certimdp.methods.unlisted.exploring import Exploring
 from certimdp.model.arrays import Floats, Ints, exact_sum
 from certimdp.model.contradictions import checked_rewards
 from certimdp.model.criteria import Criterion
@@ -36,7 +40,6 @@ from certimdp.simulation.checks.simulator_checks import Check
 from certimdp.simulation.checks.steadiness import require_steady
 from certimdp.simulation.shocks.shocks import Shocks
 from certimdp.simulation.simulator import Simulator
-from certimdp.simulation.sources.plain import read_outcomes
 from certimdp.storage.checkpoint import RunFolder
 from certimdp.storage.schema_methods import identity
 
@@ -50,6 +53,7 @@ class Learner:
     """
 
     _answers = Answers()
+    _asked: Asked = MappingProxyType({})
     _advised: tuple[Samples, Advice] | None = None
     unrecognised = False  # The folder's samples may be from another simulator.
     same_question = False  # The folder's run had this task and method.
@@ -65,6 +69,7 @@ class Learner:
         budget: int | None = None,
         time_limit: float | timedelta | None = None,
         start: object = None,
+        fallback: Any = None,
         policy: AnyPolicy | None = None,
         baseline: AnyPolicy | None = None,
         seed: int | None = None,
@@ -86,6 +91,9 @@ class Learner:
                 "width of the interval on the best value), a budget of simulator calls, or a "
                 "time limit."
             )
+        self._asked = {"policy": policy, "baseline": baseline}
+        problem = falling_back(problem, fallback, policy, baseline)
+        problem = begun(problem, criterion, start, samples, run_dir)
         task = Task.of(
             problem,
             criterion,
@@ -170,8 +178,9 @@ class Learner:
         if self._advised is None or not self._advised[0].proves_as(run.samples):
             run.task.require_landings(run.samples)
             task = self.clock.task_of(run) if self.method.FOLLOWS_CLOCK else run.task
+            method = Exploring() if run.samples.space.unlisted else self.method
             with self.clock.proving():
-                advice = self.method.advise(task.given(run.samples), run.samples, run.memory)
+                advice = method.advise(task.given(run.samples), run.samples, run.memory)
             if advice.request is not None and not advice.request.any():
                 advice = replace(advice, request=None)
             if trend := run.trend_to(advice):
@@ -202,9 +211,18 @@ class Learner:
         """Answer a request, given whole or by its id, with what `step` would have returned."""
         number = request.id if isinstance(request, Request) else request
         pair, returned = self.pairs_of(np.array([number])), list(outcomes)
-        size = np.array([len(returned)])
-        successors, rewards, durations = read_outcomes(self.problem, pair, size, returned)
-        self._accept(pair, pair.repeat(size), successors, rewards, None, durations)
+        before = self._run
+        self._run, (successors, rewards, durations) = told(before, pair, returned, self._asked)
+        try:
+            self._accept(pair, pair.repeat(len(returned)), successors, rewards, None, durations)
+        except CertimdpError:
+            self._run = before  # A refused answer leaves no state behind.
+            raise
+
+    def meet(self, labels: Iterable[Hashable]) -> Run:
+        """If the states are not listed, number the new ones among `labels`, after the others."""
+        self._run = grown(self._run, labels, self._asked)
+        return self._run
 
     def tell_arrays(
         self,

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from certimdp.methods.method import Method, Task
+from certimdp.model.building.growth import meeting
 from certimdp.model.contradictions import checked_rewards
 from certimdp.model.durations import checked_durations
 from certimdp.model.errors import CertimdpError
@@ -49,6 +50,9 @@ def _draws_alike(saved: Problem, problem: Problem) -> bool:
 def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
     """The saved run, under the problem, the task and the method of `new`."""
     old, problem = saved.samples.problem, new.samples.problem
+    if old.space.unlisted and problem.space.unlisted:  # A new start may be a new state.
+        live = replace(old, space=replace(old.space, unlisted=problem.space.unlisted))
+        saved = saved.within(old := meeting(live, problem.space.states))
     if not new.samples.sources <= saved.samples.sources:
         raise CertimdpError(
             f"The run in {folder} did not start from these samples, and may hold some of them "
@@ -57,6 +61,10 @@ def resume(saved: Run, new: Run, folder: Path, same_simulator: bool) -> Run:
     same_space, same_shock = old.space == storable(problem.space), _draws_alike(old, problem)
     for what, same in (
         ("the states or the actions changed", same_space),
+        (
+            "the states were listed only once",
+            bool(old.space.unlisted) == bool(problem.space.unlisted),
+        ),
         ("the values or the keys of the shock changed", same_shock),
         (f"the reward range was {old.reward_range}", old.reward_range == problem.reward_range),
         (f"duration_range was {old.duration_range}", old.duration_range == problem.duration_range),

@@ -13,6 +13,12 @@ from numpy.typing import NDArray
 from certimdp.certificate.certificate import Certificate, at_start, between
 from certimdp.certificate.start import Resets, Start
 from certimdp.methods.trend import Trend
+from certimdp.methods.unlisted.tasks import (
+    has_test,
+    require_certifiable,
+    require_finite_terminal,
+    strategy_on,
+)
 from certimdp.model.arrays import Ints
 from certimdp.model.criteria import (
     Average,
@@ -90,6 +96,10 @@ class Task:
         _require_criterion(criterion)
         resolved = criterion.resolved(problem.space, problem.named_sets)
         tested = isinstance(criterion, Reachability) and callable(criterion.target)
+        if problem.space.unlisted:
+            require_certifiable(problem, criterion, start)
+            require_finite_terminal(criterion)
+            tested = has_test(criterion)
         if problem.rule and tested and isinstance(resolved, Reachability):
             problem.rule.require_landings(problem.space, np.any(resolved.masks(problem.space), 0))
         weights = start_weights(problem.space, start)
@@ -109,7 +119,9 @@ class Task:
 
     def require_landings(self, samples: Samples) -> None:
         """Refuse to count as a miss a last state that the target's function was never asked of."""
-        if self.target_is_test and samples.strays:
+        later = samples.space.unlisted and samples.problem.listed  # Any label may yet be a state.
+        reaches = isinstance(self.criterion, Reachability)
+        if samples.strays and reaches and (self.target_is_test or later):
             raise CertimdpError(
                 "An episode ended in a state that is not listed, where the target function is not "
                 "asked. List the last states in states=. If none of them is a target, give the "
@@ -197,7 +209,8 @@ def _strategy(
 ) -> Strategy | None:
     steps = criterion.steps if isinstance(criterion, FiniteHorizon) else None
     try:
-        return None if policy is None else Strategy.of(space, policy, steps)
+        of = strategy_on if space.unlisted else Strategy.of
+        return None if policy is None else of(space, policy, steps)
     except CertimdpError as error:
         if name == "policy":
             raise
@@ -206,9 +219,8 @@ def _strategy(
 
 def _require_practical(space: Space, steps: int) -> None:
     """Refuse a horizon whose schedule would be too large to hold, or too slow to bound."""
-    if steps > (
-        most := min(MAX_STEPS, MAX_DECISIONS // space.n_states, MAX_RETURNS // space.n_pairs)
-    ):
+    states, pairs = (1, 1) if space.unlisted else (space.n_states, space.n_pairs)  # A run stops.
+    if steps > (most := min(MAX_STEPS, MAX_DECISIONS // states, MAX_RETURNS // pairs)):
         raise CertimdpError(
             f"From samples, the horizon of this problem can be at most {most:,} steps, not "
             f"{steps:,}. The limits are {MAX_STEPS:,} steps, {MAX_DECISIONS:,} steps times states "

@@ -6,6 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from certimdp.model.arrays import Bools, Ints, entries_of, indptr_of, rows_of
+from certimdp.model.building.growth import redeclared
 from certimdp.model.contradictions import checked_rewards
 from certimdp.model.declarations import Declarations, declare
 from certimdp.model.errors import CertimdpError
@@ -16,6 +17,8 @@ from certimdp.model.problem import Knowledge, Problem, Support
 
 def with_declarations(problem: Problem, **given: Unpack[Declarations]) -> Problem:
     """`problem`, with only the outcomes that its own declarations and the `given` both allow."""
+    if problem.space.unlisted and problem.listed:
+        return redeclared(problem, given)
     reward_range = problem.reward_range if problem.rewarded else None
     given["duration_range"] = problem.duration_range
     new = declare(problem.space, reward_range, problem.episodic, **given).knowledge

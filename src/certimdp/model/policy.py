@@ -33,9 +33,10 @@ class ByState(Mapping[Any, Any]):
 
     def __getitem__(self, state: object) -> Any:
         number = self.space.states.find(state)
-        if number is None:
-            raise KeyError(state)
-        return self._entry(number)
+        return self._unmet(state) if number is None else self._entry(number)
+
+    def _unmet(self, state: object) -> Any:
+        raise KeyError(state)
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.space.states)
@@ -53,6 +54,10 @@ class Policy(ByState):
 
     def _entry(self, state: int) -> Any:
         return self.space.actions[self.space.action_ids[self.array[state]]]
+
+    def _unmet(self, state: object) -> Any:
+        unlisted = self.space.unlisted
+        return unlisted.action(state) if unlisted else super()._unmet(state)
 
 
 class Schedule(Policy):
@@ -78,6 +83,11 @@ class RandomisedPolicy(ByState):
     def _entry(self, state: int) -> Any:
         weights = self.array[self.space.offsets[state] : self.space.offsets[state + 1]].tolist()
         return {a: w for a, w in zip(self.space.actions_in(state), weights, strict=True) if w}
+
+    def _unmet(self, state: object) -> Any:
+        unlisted = self.space.unlisted
+        choice = unlisted.action(state) if unlisted else super()._unmet(state)
+        return choice if isinstance(choice, Mapping) else {choice: 1.0}
 
 
 def as_policy(space: Space, policy: AnyPolicy) -> Policy | RandomisedPolicy:

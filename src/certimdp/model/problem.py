@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+import numpy as np
+
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.errors import CertimdpError
 from certimdp.model.limits import Limits
@@ -45,6 +47,19 @@ class Knowledge:
     statements: tuple[str, ...]
     limits: Limits | None = None
 
+    @classmethod
+    def of_ranges(
+        cls,
+        low: Floats,
+        high: Floats,
+        statements: tuple[str, ...] = (),
+        limits: Limits | None = None,
+    ) -> Self:
+        """Knowledge that names no state."""
+        indptr, none, nothing = np.zeros(len(low) + 1, np.int64), np.zeros(0, np.int64), np.zeros(0)
+        rows = indptr, none, nothing, nothing
+        return cls(low, high, Support(*rows), Outcomes(*rows), statements, limits)
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -56,6 +71,7 @@ class Problem:
     Unless it is `rewarded`, no reward was given, and 0 stands in for each.
     With a `duration_range`, every outcome also says how long it took.
     If it `travels`, its outcomes come from an environment that only resets and steps.
+    `surcharge` is the nats that Lemma 5 pays if samples chose the states. Only a proof sets it.
     With a `rule`, only the distribution of a shock is unknown, and a sample is a draw of it.
     """
 
@@ -71,6 +87,7 @@ class Problem:
     duration_range: tuple[float, float] | None = None
     rewarded: bool = True
     travels: bool = False
+    surcharge: float = field(default=0.0, metadata={"saved": False})
 
     def choosing(self, fallback: Any = None, max_states: int | None = None) -> Self:
         """With whichever of these is given. Both concern states that are not listed."""
@@ -83,6 +100,11 @@ class Problem:
             )
         unlisted = unlisted.choosing(fallback, max_states)
         return replace(self, space=replace(self.space, unlisted=unlisted))
+
+    @property
+    def states_from_log(self) -> bool:
+        """Whether the states are those that a log showed. Folders record that only in a note."""
+        return not self.listed and any("states were taken from the log" in x for x in self.notes)
 
     @property
     def limits(self) -> Limits | None:

@@ -107,6 +107,20 @@ class Space:
         ids = self.action_ids[self.offsets[state] : self.offsets[state + 1]]
         return [self.actions[i] for i in ids.tolist()]
 
+    def defaults(self, among: Bools) -> Ints:
+        """Each state's first pair, or in those `among` them, that of the fallback."""
+        pairs, unlisted = self.offsets[:-1].copy(), self.unlisted
+        if unlisted and unlisted.has("fallback"):
+            for state in np.flatnonzero(among & (np.diff(self.offsets) > 1)).tolist():
+                pairs[state] += unlisted.default(self.states[state], self.actions_in(state))
+        return pairs
+
+    def require_actions(self, pairs: Ints) -> None:
+        """Before `pairs` are sampled. A state met may have had a stand-in for its actions."""
+        if self.unlisted and (none := self.actions.find(None)) is not None:
+            for state in self.state_of[pairs[self.action_ids[pairs] == none]].tolist():
+                self.unlisted.actions_in(self.states[state])
+
     def pair(self, state: object, action: object) -> int:
         """The number of a pair, from its labels."""
         number = self.state(state)

@@ -26,7 +26,7 @@ class Unlisted:
     constants: Mapping[str, Any] = field(default_factory=dict)
     by_state: tuple[str, ...] = ()
     plain: bool = True
-    functions: Mapping[str, Any] | None = None
+    functions: Mapping[str, Any] | None = field(default=None, metadata={"saved": False})
 
     @classmethod
     def of(cls, actions: Any, declared: Mapping[str, Any]) -> Self:
@@ -64,6 +64,10 @@ class Unlisted:
             raise CertimdpError(f"max_states is limited to {MAX_LABELS // 5:,}.")
         return type(self)(most, constants, names, self.plain, functions)
 
+    def has(self, name: str) -> bool:
+        """Whether a constant or a function of that name is at hand."""
+        return name in self.constants or name in (self.functions or {})
+
     def get(self, name: str) -> Any:
         """The constant or the function of that name, or None."""
         if name not in self.by_state:
@@ -91,6 +95,17 @@ class Unlisted:
                 "action that stays there with reward 0."
             )
         return own
+
+    def action(self, state: Any) -> Any:
+        """What to do in a state that was never met. A KeyError says that this was not kept."""
+        if "fallback" in self.by_state and self.has("fallback"):
+            return self.get("fallback")(state)
+        if "fallback" in self.by_state or not (self.has("actions") or self.has("fallback")):
+            error = KeyError(state)
+            error.add_note("This state was never met, and the function for its action is not kept.")
+            raise error
+        actions = self.actions_in(state) if self.has("actions") else self.get("fallback")
+        return actions[self.default(state, actions)]
 
     def default(self, state: Any, actions: Labels | list[Any]) -> int:
         """The place among a state's `actions` of the one to take while nothing is known there."""

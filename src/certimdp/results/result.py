@@ -14,6 +14,7 @@ from certimdp._files import replacing
 from certimdp.certificate.certificate import Certificate, between
 from certimdp.certificate.start import weights_of
 from certimdp.methods.method import Details, Task
+from certimdp.methods.unlisted.tasks import over_mask
 from certimdp.model.criteria import Criterion
 from certimdp.model.policy import ByState, Policy, RandomisedPolicy, Schedule
 from certimdp.results.caption import Caption
@@ -202,6 +203,10 @@ class Result:
         """More calls by (state, action) that would lower the bound most, largest first."""
         from certimdp.methods.adaptive.adaptive import suggest
 
+        if self.samples.space.unlisted:
+            from certimdp.methods.unlisted.exploring import suggested
+
+            return suggested(self.task, self.samples)
         return suggest(self.task, self.samples, self._proof)
 
     @cached_property
@@ -212,6 +217,11 @@ class Result:
         """
         from certimdp.certificate.prove import evidence_of
 
+        if self.samples.space.unlisted:
+            from certimdp.methods.unlisted.answer import Listing
+
+            policy = self.certificate.strategy(self.samples.space.offsets)
+            return Listing.of(self.task, self.samples).about(policy)
         evidence = evidence_of(self.samples, self.criterion, self.delta, self.task.start)
         return evidence.about(self.certificate.plays(self.samples.space.offsets))
 
@@ -230,7 +240,9 @@ class Result:
     def unseen(self) -> list[tuple[Any, Any]]:
         """The (state, action) pairs with no sample, bar those that need none."""
         unknown = self.samples.counts == 0
-        if unknown.any():
+        if self.samples.space.unlisted:
+            unknown &= ~over_mask(self.criterion, self.samples.space)[self.samples.space.state_of]
+        elif unknown.any():
             unknown &= ~self._proof.form.known[: len(unknown)]
         return [self.samples.space.labels(pair) for pair in np.flatnonzero(unknown).tolist()]
 

@@ -12,9 +12,11 @@ from certimdp.methods.travel.journey import Journey
 from certimdp.methods.trend import Trend
 from certimdp.model.arrays import Ints, exact_sum
 from certimdp.model.errors import CertimdpError
+from certimdp.model.problem import Problem
 from certimdp.results.forecast import Forecast
 from certimdp.results.pace import Pace
 from certimdp.results.result import Round
+from certimdp.samples.matching import moved_up
 from certimdp.samples.samples import Samples
 from certimdp.samples.tally import MAX_COUNT, Tally
 from certimdp.simulation.checks.signature import Signature
@@ -35,6 +37,7 @@ class Run:
         audited: The calls when the simulator was last checked.
         origin: The calls that the run started from. It keeps the seeds of `ask` from repeating.
         journey: In an environment, what takes the place of `request`.
+        skipped: The ids that earlier rounds would have had for the pairs met since.
         id_offset: Drawn at random and added to the ids of `ask`, so that no other run takes them.
     """
 
@@ -50,6 +53,7 @@ class Run:
     signature: Signature | None = None
     audited: int = 0
     origin: int = 0
+    skipped: int = 0
     id_offset: int = 0
     pace: Pace = field(default_factory=Pace)
     journey: Journey | None = None
@@ -61,7 +65,19 @@ class Run:
     @property
     def first_id(self) -> int:
         """The id of this round's request at the first pair."""
-        return self.id_offset + (self.rounds - 1) * self.samples.space.n_pairs + 1
+        return self.id_offset + (self.rounds - 1) * self.samples.space.n_pairs + 1 - self.skipped
+
+    def within(self, problem: Problem) -> Self:
+        """On a problem whose states begin with those met so far. The task is left as it is."""
+        old, new = self.samples.space, problem.space
+        more = new.n_pairs - old.n_pairs
+        return replace(
+            self,
+            samples=self.samples.within(problem),
+            request=None if self.request is None else np.pad(self.request, (0, more)),
+            loose=tuple(moved_up(old, new, cells) for cells in self.loose),
+            skipped=self.skipped + max(self.rounds - 1, 0) * more,
+        )
 
     def with_samples(self, **changes: Any) -> Self:
         return replace(self, samples=replace(self.samples, **changes))
@@ -113,6 +129,7 @@ class Run:
         most = min(most, run.calls_left)
         if advice.request is None or (request := trim(advice.request, most)) is None:
             return run
+        run.samples.space.require_actions(np.flatnonzero(request))
         if request.min() < 0:
             raise RuntimeError(f"{self.method} asked for a negative number of calls.")
         if (request > MAX_COUNT - run.samples.counts).any():

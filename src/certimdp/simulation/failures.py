@@ -73,6 +73,9 @@ def not_a_flag(problem: Problem, pair: int, value: Any) -> SimulatorError:
 
 def unlisted(problem: Problem, pair: int, state: Any) -> SimulatorError:
     states, hint = problem.space.states, ""
+    if problem.space.unlisted:
+        text = "which cannot name a state. Use numbers, text or tuples, not lists or arrays."
+        return complaint(problem, pair, f"returned the next state {state!r:.200}, {text}")
     if isinstance(state, list):
         hint = " A state is a tuple, not a list."
     elif isinstance(state, tuple) and not problem.rewarded:

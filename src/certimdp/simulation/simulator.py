@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import TYPE_CHECKING, Any, Unpack
 
 from certimdp import _seam
+from certimdp.model.building.growth import restricted
 from certimdp.model.declarations import Declarations, problem_of
 from certimdp.model.errors import CertimdpError, as_whole
 from certimdp.model.naming.labels import Labels
@@ -20,7 +21,8 @@ class Simulator:
     Args:
         step: `step(state, action, rng)` returns `(next_state, reward)`, taking its randomness
             from `rng`, a numpy Generator. A numba function is sampled in a compiled loop.
-        states: Every state, as hashable labels.
+        states: Every state, as hashable labels. Without them, they are discovered from the `start`
+            of a run, and sampled only where they matter from there.
         actions: The actions, or a function from a state to its actions.
         reward_range: `(low, high)`, holding every reward that can ever occur. Without it there
             are no rewards, which only `Reachability` allows: `step` returns the next state
@@ -31,6 +33,9 @@ class Simulator:
         batch: `step(state, action, size, rng)` returns arrays of `size` outcomes.
         batch_size: The calls in one batch, which is the least that a worker takes on and that a
             checkpoint keeps. By default it grows with the run.
+        fallback: Without `states`, the action in a state that was never sampled, or a function of
+            the state. By default it is the state's first action.
+        max_states: Without `states`, a run stops once it has met this many. By default, 100,000.
         declarations: `successors`, `rewards`, `known`, `min_probability`, `max_successors` and
             `deterministic`; see `Declarations`.
     """
@@ -39,12 +44,14 @@ class Simulator:
         self,
         step: Callable[..., Any],
         *,
-        states: Iterable[Hashable],
+        states: Iterable[Hashable] | None = None,
         actions: Actions,
         reward_range: tuple[float, float] | None = None,
         episodic: bool = False,
         batch: bool = False,
         batch_size: int | None = None,
+        fallback: Any = None,
+        max_states: int | None = None,
         **declarations: Unpack[Declarations],
     ) -> None:
         if not callable(step):
@@ -56,6 +63,8 @@ class Simulator:
             actions=actions,
             reward_range=reward_range,
             episodic=episodic,
+            fallback=fallback,
+            max_states=max_states,
             **declarations,
         )
 
@@ -75,10 +84,12 @@ class Simulator:
         from certimdp.simulation.sources.plain import PlainSource
         from certimdp.simulation.sources.vectorised import BatchSource
 
+        if (problem := self.problem).space.unlisted:  # Each job brings its own states.
+            problem = restricted(problem, problem.space.offsets[:0])[0]
         if self.batch:
-            return BatchSource(self.problem, self.step, self.batch_size)
-        kind = CompiledSource if CompiledSource.fits(self.step, self.problem.space) else PlainSource
-        return kind(self.problem, self.step, self.batch_size)
+            return BatchSource(problem, self.step, self.batch_size)
+        kind = CompiledSource if CompiledSource.fits(self.step, problem.space) else PlainSource
+        return kind(problem, self.step, self.batch_size)
 
     @property
     def states(self) -> Labels:
@@ -93,5 +104,6 @@ class Simulator:
         return self.problem.episodic
 
     def __repr__(self) -> str:
-        space = self.problem.space
+        if (space := self.problem.space).unlisted:
+            return "<Simulator: states not listed>"
         return f"<Simulator: {space.n_states:,} states, {space.n_pairs:,} pairs>"

@@ -1,6 +1,7 @@
 """The folder that keeps a run."""
 
 import sqlite3
+from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -8,6 +9,7 @@ from time import monotonic
 
 from certimdp.methods.travel.journey import Journey
 from certimdp.model.errors import CertimdpError
+from certimdp.model.space import Space
 from certimdp.results.pace import Pace
 from certimdp.results.run import Run
 from certimdp.samples.tally import Tally
@@ -17,6 +19,7 @@ from certimdp.storage.schema import RECORDS, Schema, storable_task
 from certimdp.storage.schema_methods import METHODS, method_in
 
 INTERVAL = 1.0
+LATEST, PREVIOUS = "checkpoint.npz", "checkpoint.previous.npz"
 
 
 CHECKPOINT: Schema = {
@@ -25,7 +28,7 @@ CHECKPOINT: Schema = {
     "Run": (
         Run,
         "task method samples memory history request rounds loose batches signature audited origin "
-        "id_offset pace journey",
+        "skipped id_offset pace journey",
     ),
     "Pace": (Pace, "calls seconds since overhead proof"),
     "Journey": (
@@ -34,9 +37,19 @@ CHECKPOINT: Schema = {
     ),
     "Signature": (
         Signature,
-        "parts pairs outcomes repeatable uses_globals reseeded unseeded seconds",
+        "parts pairs outcomes repeatable uses_globals reseeded unseeded seconds states",
     ),
 }
+
+
+def states_in(folder: str | PathLike[str]) -> list[Space]:
+    """The space of the folder's last checkpoint. Its damage is left for `RunFolder` to report."""
+    for path in (Path(folder) / name for name in (LATEST, PREVIOUS)):
+        if path.exists():
+            with suppress(CertimdpError, LookupError, AttributeError):
+                return [read_archive(path, CHECKPOINT)["run"].samples.space]
+            break
+    return []
 
 
 class RunFolder:
@@ -44,8 +57,7 @@ class RunFolder:
 
     def __init__(self, path: str | PathLike[str]) -> None:
         self.path = Path(path)
-        self.latest = self.path / "checkpoint.npz"
-        self.previous = self.path / "checkpoint.previous.npz"
+        self.latest, self.previous = self.path / LATEST, self.path / PREVIOUS
         self._due = 0.0
         self._written: Run | None = None
         try:

@@ -81,21 +81,21 @@ def _stand_ins(labels: Labels) -> Labels:
         return labels
     taken: dict[Any, None] = {}
     for number, label in enumerate(labels):
-        stand_in = _plain(label)
-        while stand_in in taken or (stand_in != label and stand_in in labels):
-            stand_in = f"{stand_in} #{number}"
-        taken[stand_in] = None
+        name = stand_in(label)
+        while name in taken or (name != label and name in labels):
+            name = f"{name} #{number}"
+        taken[name] = None
     return Labels(taken, labels.kind)
 
 
-def _plain(label: Any) -> Any:
+def stand_in(label: Any) -> Any:
     """An equal label of a plain type where there is one, as for a named tuple; otherwise text."""
     if label is None or type(label) in (int, str, bool, complex, Decimal, Fraction, date, bytes):
         return label
     if isinstance(label, tuple):
-        return tuple(map(_plain, label))
+        return tuple(map(stand_in, label))
     if isinstance(label, frozenset):
-        return frozenset(map(_plain, label))
+        return frozenset(map(stand_in, label))
     if isinstance(label, str):
         return str.__str__(label)
     if isinstance(label, int | float):

@@ -11,6 +11,7 @@ from typing import Any
 from certimdp.certificate.certificate import (
     Certificate,
     ClassGains,
+    Enclosed,
     Gain,
     GainWitness,
     Improvement,
@@ -23,6 +24,7 @@ from certimdp.certificate.certificate import (
 from certimdp.certificate.sparse.witness import SparseWitness
 from certimdp.certificate.start import Resets
 from certimdp.methods.method import Task
+from certimdp.model.by_state import mask_of, states_of
 from certimdp.model.criteria import Average, Discounted, FiniteHorizon, Reachability, Total
 from certimdp.model.errors import CertimdpError
 from certimdp.model.limits import Limits
@@ -31,13 +33,14 @@ from certimdp.model.problem import Knowledge, Problem, Support
 from certimdp.model.rule import Rule
 from certimdp.model.space import Space
 from certimdp.model.strategy import Strategy
+from certimdp.model.unlisted import Unlisted
 from certimdp.results.result import Round
 from certimdp.samples.batches import Batches, Owed
 from certimdp.samples.samples import Samples
 from certimdp.samples.spans import Spans
 from certimdp.samples.stage import Stage
 from certimdp.samples.tally import Tally
-from certimdp.storage.labels import storable
+from certimdp.storage.labels import stand_in, storable
 
 VERSION = 2
 
@@ -66,7 +69,9 @@ RECORDS: Schema = {
         "knowledge listed notes costs rule labels rewarded travels",
     ),
     "Rule": (Rule, "values keys key_of successors rewards terminated"),
-    "Space": (Space, "states actions offsets action_ids"),
+    "Space": (Space, "states actions offsets action_ids unlisted"),
+    "Unlisted": (Unlisted, "max_states constants by_state plain"),
+    "Enclosed": (Enclosed, "listed sinks order visits"),
     "Knowledge": (Knowledge, "low high support exact statements limits"),
     "Limits": (Limits, "min_probability max_successors deterministic"),
     "Support": (Support, "indptr successors low high"),
@@ -137,8 +142,18 @@ def storable_task(task: Task, space: Space) -> Task:
     if isinstance(task.start, Resets):
         task = replace(task, start=None)
     sets: dict[str, Any] = {
-        name: tuple(map(storable(space).states.__getitem__, map(space.state, states)))
+        name: _storable_set(states, space)
         for name in STATE_SETS
         if not isinstance(states := getattr(task.criterion, name, None), str | None)
     }
     return replace(task, criterion=replace(task.criterion, **sets)) if sets else task
+
+
+def _storable_set(states: Any, space: Space) -> tuple[Any, ...]:
+    """Of a function, that is the states met that pass it. A state never met keeps its name."""
+    if callable(states):
+        states = states_of(mask_of(states, space), space)
+    saved, numbers = storable(space).states, map(space.states.find, states)
+    return tuple(
+        stand_in(x) if i is None else saved[i] for x, i in zip(states, numbers, strict=True)
+    )

@@ -82,7 +82,8 @@ class Confidence:
         upper = upper.unless(~split & (true.radius < upper.radius), true) if upper_balls else true
         sampled = np.count_nonzero(np.add.reduceat(~form.known, form.offsets[:-1]))
         per_policy = np.log(np.diff(form.offsets)).sum() - math.log(POLICIES * delta)
-        return cls(form, true, upper, split, nats, shared_budget(int(sampled), per_policy))
+        budget = shared_budget(int(sampled), per_policy + form.surcharge)
+        return cls(form, true, upper, split, nats, budget)
 
     def knowing(self, pairs: Ints, successors: Ints) -> Self:
         """These sets, with the given pairs sure to move to `successors` at no reward."""

@@ -12,9 +12,9 @@ from certimdp.samples.tally import Tally
 
 
 def arrivals(samples: Samples, target: Bools, avoid: Bools) -> Samples:
-    """The samples with no rewards, and with each termination in a target as a move to the first."""
+    """The samples with no rewards, and with each termination in a target as a move to the last."""
     problem, cells, landings, end = samples.problem, samples.tally, samples.landings, len(target)
-    onward = np.where(np.append(target, False), target.argmax(), end)
+    onward = np.where(np.append(target, False), np.flatnonzero(target)[-1], end)
     _require_landings(samples, ~(target | avoid)[samples.space.state_of])
     landed = replace(landings, successors=onward[landings.successors])
     cells = Tally.join([cells.select(cells.successors < end), landed])
@@ -26,8 +26,8 @@ def arrivals(samples: Samples, target: Bools, avoid: Bools) -> Samples:
 
 def _declared(knowledge: Knowledge, target: Bools) -> Knowledge:
     """Whatever may terminate may do so in a target, unless its known rows say that it does not."""
-    exact, support, end, goal = knowledge.exact, knowledge.support, len(target), target.argmax()
-    may_land = np.diff(exact.indptr) == 0
+    exact, support, end = knowledge.exact, knowledge.support, len(target)
+    may_land, goal = np.diff(exact.indptr) == 0, np.flatnonzero(target)[-1]
     if exact.landings is not None:
         lands = np.append(target, False)[exact.landings]
         exact = replace(exact, successors=np.where(lands, goal, exact.successors), landings=None)

@@ -18,8 +18,10 @@ from certimdp.formats.logs.space import number_rows
 from certimdp.formats.logs.table import Log
 from certimdp.formats.logs.times import TIME_ROLES, LogColumns
 from certimdp.formats.tables.columns import AMOUNTS, Names, how_to_name
+from certimdp.formats.tables.labelling import unmet_states
 from certimdp.formats.tables.table import Table, Tabular
 from certimdp.model.arrays import Bools
+from certimdp.model.building.growth import meeting
 from certimdp.model.contradictions import Contradiction
 from certimdp.model.declarations import Declarations, declare
 from certimdp.model.errors import CertimdpError
@@ -74,7 +76,8 @@ def read_samples(
         reward_range: The least and the greatest reward possible, which a log cannot show. A log
             with no rewards needs none, and serves `Reachability` alone.
         states, actions: As for a `Simulator`. By default, the states are those that the log shows,
-            and every action that it shows is possible in every state.
+            and every action that it shows is possible in every state. A question with a
+            `start` then allows for more states.
         episodic: Whether the process can terminate. By default, whether it does in the log.
         like: A simulator, a model or samples, to take all of the above from.
         separate: Each table holds runs of its own, even if their episode ids or times recur.
@@ -104,6 +107,8 @@ def read_samples(
     if order.keys is None and "next_state" not in table and "time" not in names:
         refuse_hidden_order(order, names, read)
         refuse_shuffled_index(order, sources)
+    if problem and problem.space.unlisted:
+        problem = meeting(problem, unmet_states(table, problem.space.states, "state", "next_state"))
     numbered = number_rows(
         table,
         problem.space if problem else states,

@@ -11,7 +11,14 @@ from certimdp.formats.tables.coding import side_by_side
 from certimdp.formats.tables.columns import Columns
 from certimdp.formats.tables.table import Table, Tabular, read_table
 from certimdp.model.arrays import Bools, Ints
-from certimdp.model.naming.cells import essence, from_cell, infer_labels, literal
+from certimdp.model.naming.cells import (
+    Matcher,
+    essence,
+    from_cell,
+    infer_labels,
+    literal,
+    unmet_label,
+)
 from certimdp.model.naming.labels import Labels
 
 
@@ -34,6 +41,13 @@ def collect_labels(
     for lookup, codes in zip(lookups, used, strict=True):
         lookup[codes] = np.fromiter(numbers, np.int32, len(codes))
     return labels, side_by_side(lambda i: columns[i].spread(lookups[i]), range(len(columns)))
+
+
+def unmet_states(table: Table, met: Labels, *roles: str) -> list[Any]:
+    """The labels in some columns that are not among those `met`, where states are not listed."""
+    find = Matcher(met).find
+    cells = (cell for role in roles if role in table for cell in table.cells(role, False).values)
+    return [unmet_label(cell) for cell in cells if cell != "" and find(cell) is None]
 
 
 def likeness(label: str) -> object:

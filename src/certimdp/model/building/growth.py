@@ -12,8 +12,7 @@ from certimdp.model.building.knowledge import Compiler, needs_next_state
 from certimdp.model.errors import CertimdpError
 from certimdp.model.limits import NAMES, Limits, limit_of
 from certimdp.model.naming.labels import Labels, plain
-from certimdp.model.outcomes import Outcomes
-from certimdp.model.problem import Knowledge, Problem, Support
+from certimdp.model.problem import Knowledge, Problem
 from certimdp.model.space import Space
 from certimdp.model.unlisted import Unlisted
 
@@ -51,8 +50,19 @@ def without_states(bare: Problem, actions: Any, given: Mapping[str, Any]) -> Pro
         if name in given
     )
     limits = Limits(np.zeros(0), none, none > 0) if given.keys() - {"rewards"} else None
-    knowledge = _knowledge(none + 0.0, none + 0.0, statements, limits) if given else None
+    knowledge = Knowledge.of_ranges(np.zeros(0), np.zeros(0), statements, limits) if given else None
     return replace(bare, space=space, knowledge=knowledge)
+
+
+def redeclared(problem: Problem, given: Mapping[str, Any]) -> Problem:
+    """`problem`, with the `given` declarations in place of any of its own by those names."""
+    unlisted = problem.space.unlisted
+    assert unlisted is not None
+    own = {name: unlisted.get(name) for name in _STATEMENTS}
+    fresh = without_states(problem, unlisted.get("actions"), own | dict(given))
+    fallback = unlisted.get("fallback") if unlisted.has("fallback") else None
+    fresh = fresh.choosing(fallback[0] if isinstance(fallback, Labels) else fallback)
+    return meeting(fresh.choosing(None, unlisted.max_states), problem.space.states)
 
 
 def meeting(problem: Problem, labels: Iterable[Hashable]) -> Problem:
@@ -69,7 +79,9 @@ def meeting(problem: Problem, labels: Iterable[Hashable]) -> Problem:
         ) from None
     if not new:
         return problem
-    unlisted = replace(unlisted, plain=all([unlisted.plain, *map(_is_plain, new)]))
+    kind = type((old.states or new)[0])
+    unnamed = (tuple(x) if type(x) is kind and hasattr(x, "_fields") else x for x in new)
+    unlisted = replace(unlisted, plain=all([unlisted.plain, *map(_is_plain, unnamed)]))
     part, idle = _part(unlisted, new)
     actions = old.actions.followed_by([x for x in part.actions if x not in old.actions])
     ids = np.array([actions.positions[action] for action in part.actions])[part.action_ids]
@@ -84,7 +96,9 @@ def meeting(problem: Problem, labels: Iterable[Hashable]) -> Problem:
         added = (getattr(more.limits, x, np.zeros(part.n_pairs, bool)) for x in NAMES)
         limits = Limits(*map(np.append, (getattr(limits, x) for x in NAMES), added))
     low, high = np.r_[known.low, more.low], np.r_[known.high, more.high]
-    return replace(problem, space=space, knowledge=_knowledge(low, high, known.statements, limits))
+    return replace(
+        problem, space=space, knowledge=Knowledge.of_ranges(low, high, known.statements, limits)
+    )
 
 
 def restricted(problem: Problem, states: Ints) -> tuple[Problem, Ints]:
@@ -96,7 +110,7 @@ def restricted(problem: Problem, states: Ints) -> tuple[Problem, Ints]:
     actions = Labels((space.actions[action] for action in used.tolist()), "action")
     if known:
         limits = known.limits and Limits(*(getattr(known.limits, x)[pairs] for x in NAMES))
-        known = _knowledge(known.low[pairs], known.high[pairs], (), limits)
+        known = Knowledge.of_ranges(known.low[pairs], known.high[pairs], (), limits)
     part = Space(labels, actions, offsets, ids, Unlisted())
     return replace(problem, space=part, knowledge=known, notes=()), pairs
 
@@ -134,18 +148,6 @@ def _declared(unlisted: Unlisted, idle: set[Any]) -> dict[str, Any]:
         return lambda state, action: None if state in idle else function(state, action)
 
     return {name: skipping(x) if callable(x) else x for name, x in given.items()}
-
-
-def _knowledge(
-    low: Any, high: Any, statements: tuple[str, ...], limits: Limits | None
-) -> Knowledge:
-    """Knowledge that names no state."""
-    indptr, none, nothing = np.zeros(len(low) + 1, np.int64), np.zeros(0, np.int64), np.zeros(0)
-    support, exact = (
-        Support(indptr, none, nothing, nothing),
-        Outcomes(indptr, none, nothing, nothing),
-    )
-    return Knowledge(low, high, support, exact, statements, limits)
 
 
 def _is_plain(label: Any) -> bool:

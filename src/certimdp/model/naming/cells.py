@@ -88,6 +88,19 @@ def infer_labels(cells: list[Any]) -> list[Any]:
     ]
 
 
+def unmet_label(cell: Any) -> Any:
+    """The state in a cell where none is listed: a number, a flat tuple in brackets, or text."""
+    if not isinstance(cell, str):
+        return cell
+    if cell.startswith("(") and cell.endswith(")") and cell.count("(") == 1:
+        parts = (part.strip() for part in cell[1:-1].removesuffix(",").split(","))
+        return tuple(x[1:-1] if x[:1] in ("'", '"') else unmet_label(x) for x in parts)
+    if cell in ("True", "False"):
+        return cell == "True"
+    [label] = infer_labels([cell])
+    return float(cell) if label == cell and "." in cell and _PLAIN_NUMBER.fullmatch(cell) else label
+
+
 def _whole(cell: object) -> int | None:
     if whole := _WHOLE.fullmatch(text := str(cell)):
         return int(whole[1])

@@ -40,6 +40,7 @@ class Signature:
         reseeded: Its generators that it seeds anew from the stream.
         unseeded: Its generators seeded by the system, with their states before the trials.
         seconds: At least this much time per call.
+        states: If they are not listed, those that were tried. `pairs` counts their pairs alone.
     """
 
     parts: dict[str, str]
@@ -50,6 +51,7 @@ class Signature:
     reseeded: tuple[str, ...] = ()
     unseeded: dict[str, str] = field(default_factory=dict)
     seconds: float = 0.0
+    states: tuple[int, ...] = ()
 
 
 def examine(

@@ -9,12 +9,14 @@ from collections.abc import Hashable, Sequence
 from itertools import cycle, groupby
 from time import perf_counter
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
 from certimdp.model.contradictions import checked_rewards
 from certimdp.model.durations import checked_durations
 from certimdp.model.errors import CertimdpError
+from certimdp.model.naming.labels import plain
 from certimdp.simulation.checks.generators import (
     UnsoundSimulator,
     digest_of,
@@ -70,6 +72,8 @@ class TrialCalls:
         problem = self.source.problem
         if problem.episodic and not problem.rule:  # Saved signatures do not say where it landed.
             successor = min(successor, problem.space.end)
+        if problem.space.unlisted and successor < problem.space.end:
+            successor = _name((copy or self.source).problem.space.states[successor])
         return successor, *paid
 
     def call_on(self, pair: int, rng: np.random.Generator, source: StepSource) -> Outcome:
@@ -187,6 +191,12 @@ class TrialCalls:
             "is given, keep in the state whatever must be remembered, and draw from its `rng`. Do "
             "not walk through a history or a list of random numbers: pairs must be independent."
         )
+
+
+def _name(state: Any) -> int:
+    """A number for a state that has none yet. It is 0 if its text may differ between processes."""
+    text = ascii(plain(state))
+    return 0 if " at 0x" in text or "{" in text else crc32(text.encode())
 
 
 def walks_through(name: str, shocks: bool) -> UnsoundSimulator:

@@ -1,6 +1,7 @@
 """Copies of a simulator for workers. These bytes go to the user's own workers, and to no file."""
 
 import pickle
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from io import BytesIO
 from typing import Any
@@ -27,7 +28,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
 
-def _dumps(source: Shipped) -> bytes:
+def _dumps(source: object) -> bytes:
     buffer = BytesIO()
     _Pickler(buffer, pickle.HIGHEST_PROTOCOL).dump(source)
     return buffer.getvalue()
@@ -36,7 +37,25 @@ def _dumps(source: Shipped) -> bytes:
 def pack(source: Shipped) -> bytes:
     """The simulator with the user's own code inside, so that a worker need not have their files."""
     space = source.problem.space
-    modules = Contents((source.code, space.labels(0) if space.n_pairs else ())).modules
+    return _with_code(source, (source.code, space.labels(0) if space.n_pairs else ()))
+
+
+class Parcel:
+    """A value with labels that travels as the simulator does, so that both have the same types."""
+
+    def __init__(self, value: Any, labels: Iterable[Any] = ()) -> None:
+        self.value, self._kinds = value, list({type(label): label for label in labels}.values())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _opened, (_with_code(self.value, self._kinds),)
+
+
+def _opened(payload: bytes) -> Parcel:
+    return Parcel(unpack(payload))
+
+
+def _with_code(source: object, users: object) -> bytes:
+    modules = Contents(users).modules
     with suppress(Exception), ExitStack() as stack:
         for module in modules:
             if module.__name__ not in cloudpickle.list_registry_pickle_by_value():

@@ -27,7 +27,8 @@ class CompiledSource(BatchSource):
     @staticmethod
     def fits(step: Any, space: Space) -> bool:
         """Whether `step` is compiled, and the labels are of a kind that the loop can hold."""
-        if not numba.extending.is_jitted(step) or step.targetoptions.get("forceobj"):
+        jitted = numba.extending.is_jitted(step) and not step.targetoptions.get("forceobj")
+        if not jitted or space.unlisted:
             return False
         points = as_points(space.states)
         exact = points is not None and bool(abs(points.astype(float)).max() < 2**53)

@@ -49,7 +49,8 @@ class Source(Shipped, ABC):
     @cached_property
     def ledger(self) -> Ledger:
         """The seeds that this copy of the simulator has set in its batches."""
-        return Ledger(self.problem.space.n_pairs)
+        space = self.problem.space
+        return Ledger(space.unlisted.max_states if space.unlisted else space.n_pairs)
 
     @property
     def digest(self) -> str:

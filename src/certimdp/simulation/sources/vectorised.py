@@ -116,7 +116,7 @@ class BatchSource(StepSource):
     def _grid(self) -> tuple[Ints, Ints, Ints] | None:
         """Where states are whole numbers or tuples of them: a table from points to numbers."""
         points = as_points(self.problem.space.states)
-        if points is None or points.dtype.kind == "f":
+        if points is None or points.dtype.kind == "f" or self.problem.space.unlisted:
             return None
         points = points.astype(np.int64)
         corner = points.min(axis=0)

@@ -1,0 +1,1 @@
+"""The answer to a task whose states are not listed, and where to sample for it."""

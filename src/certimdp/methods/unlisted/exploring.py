@@ -1,0 +1,128 @@
+"""`Adaptive` where the states are not listed: it samples only what matters from the start."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from certimdp.certificate.start import weights_of
+from certimdp.certificate.unlisted.enclosure import still_open
+from certimdp.methods.adaptive.adaptive import _next_calls
+from certimdp.methods.adaptive.notes import Notes
+from certimdp.methods.method import Advice, Aim, Memory, Method, Task
+from certimdp.methods.subject import subject_of
+from certimdp.methods.unlisted.answer import Answer, Listing
+from certimdp.methods.unlisted.pressure import of_a_policy, of_the_best
+from certimdp.methods.unlisted.settled import settled_calls
+from certimdp.methods.unlisted.stops import stop_of
+from certimdp.model.arrays import Floats, Ints
+from certimdp.model.criteria import Average
+from certimdp.samples.samples import Samples
+
+FIRST = 8  # The first calls at a pair.
+NATS = 16  # With fewer calls than this, a pair's ball holds nearly everything.
+LEAST, MOST = 0.03, 0.3  # The share by which a round adds to the calls.
+SPREAD = 16  # Past the least, no call is made that is worth so many times less than the best.
+SETTLED = 0.1  # The states outside are left alone once they take no more of the aim.
+
+
+@dataclass(frozen=True)
+class Exploring(Method):
+    """The bound holds however the samples were chosen, so nothing here can make it wrong."""
+
+    def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:
+        answer = Listing.of(task, samples).answer()
+        certificate = answer.certificate
+        if (aim := task.aim(certificate)).met:
+            return Advice(certificate, None)
+        stall, progress = stop_of(answer, aim, memory)
+        if stall:
+            return Advice(certificate, None, stall=stall)
+        extra, forecast, plans = wanted(answer, aim, memory)
+        return Advice(certificate, _whole(extra), forecast, {**plans, **progress})
+
+
+def suggested(task: Task, samples: Samples) -> dict[tuple[Any, Any], int]:
+    """The calls that a run would make next, most first."""
+    answer = Listing.of(task, samples).answer()
+    if (aim := task.aim(answer.certificate)).met:
+        return {}
+    request = _whole(wanted(answer, aim, {})[0])
+    order = np.argsort(-request, kind="stable")[: np.count_nonzero(request)]
+    return {samples.space.labels(pair): int(request[pair]) for pair in order}
+
+
+def wanted(answer: Answer, aim: Aim, memory: Memory) -> tuple[Floats, float | None, Memory]:
+    """More calls for each pair met, the forecast of all the calls needed, and what to remember."""
+    listing, sinks = answer.listing, answer.sinks
+    task, met = listing.task, listing.enclosure.met
+    if isinstance(task.criterion, Average) and listing.enclosure.beyond:
+        return np.where(still_open(met, task.delta), np.maximum(met.counts, 2.0), 0.0), None, {}
+    if isinstance(task.criterion, Average):
+        whole = subject_of(task, listing.enclosure.samples, answer.proof, listing.evidence.likely())
+        extra, forecast, notes, _ = _next_calls(*whole, task.budget, Notes.of(memory))
+        return extra, forecast, notes.memory()
+    alone = task.policy is None and task.baseline is None and not aim.on_values
+    if sinks and alone and aim.target and sinks.frontier <= SETTLED * aim.target:
+        return settled_calls(sinks, aim, task.budget, memory)
+    ratio = min(aim.bound / aim.target, 1e9) if aim.target else 2.0
+    growth = np.clip((ratio**2 - 1) / 2, LEAST, MOST)
+    forecast = met.calls * ratio**2 if aim.target and met.calls else None
+    return _most_pressing(_pressure(answer), met, growth), forecast, {}
+
+
+def _pressure(answer: Answer) -> Floats:
+    """On each pair met. A state with no sample has it on the pairs that a given policy plays."""
+    listing = answer.listing
+    task, enclosure, evidence = listing.task, listing.enclosure, listing.evidence
+    sets, start, space = evidence.confidence, weights_of(task.start), enclosure.met.space  # type: ignore[attr-defined]
+    start = np.full(space.n_states, 1 / space.n_states) if start is None else start
+    own = listing.strategy(answer.proof)
+    parts: list[tuple[Any, Any]] = []
+    if task.policy is None or task.epsilon is not None:
+        best = of_the_best(sets, getattr(evidence, "best", None), start)
+        parts.append((best + of_a_policy(sets, own, -1, start), None))
+    if task.epsilon is None or task.precision is not None:
+        for listed, given in (
+            (task.policy, listing.asked.policy),
+            (task.baseline, listing.asked.baseline),
+        ):
+            if listed is not None:
+                parts.append(
+                    (sum(of_a_policy(sets, listed, side, start) for side in (-1, 1)), given)
+                )
+    pressure = np.zeros(space.n_pairs)
+    for part, given in parts:
+        by_state = np.add.reduceat(part, sets.form.offsets[:-1])[space.state_of]
+        plays = (
+            1 / np.diff(space.offsets)[space.state_of]
+            if given is None
+            else given.used(space.n_pairs)
+        )
+        pressure += np.where(enclosure.kept, part[enclosure.image], by_state * plays)
+    return pressure
+
+
+def _most_pressing(pressure: Floats, met: Samples, growth: float) -> Floats:
+    """Calls that add `growth` to those made, where each lowers the bound most."""
+    calls = met.counts.astype(float)
+    worth, most = pressure / np.maximum(calls, NATS), np.maximum(calls, FIRST)
+    if limits := met.problem.limits:
+        worth = np.where(limits.deterministic, pressure, worth)
+        most = np.where(limits.deterministic, 1, most)
+
+    def extra(price: float) -> Floats:
+        more = np.where(calls > 0, calls * ((worth / price) ** (2 / 3) - 1), most)
+        return np.where(worth > price, np.minimum(more, most), 0)
+
+    high = worth.max() * (1 - 1e-9) + 1e-300
+    low = high / 1e9
+    for _ in range(20):
+        price = np.sqrt(low * high)
+        enough = growth if price > worth.max() / SPREAD else LEAST
+        low, high = (price, high) if extra(price).sum() > enough * calls.sum() else (low, price)
+    return extra(low)
+
+
+def _whole(extra: Floats) -> Ints:
+    return np.ceil(extra).astype(np.int64)

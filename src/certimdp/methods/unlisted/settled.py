@@ -1,0 +1,66 @@
+"""Where to sample once the states that matter are all known: for the bound with sinks."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from certimdp.certificate.unlisted.leaving import Leaving
+from certimdp.certificate.unlisted.sinks import Sinks
+from certimdp.methods.adaptive.adaptive import _next_calls
+from certimdp.methods.adaptive.notes import Notes
+from certimdp.methods.method import Aim, Memory
+from certimdp.model.arrays import Floats
+
+SHARES = np.linspace(0.04, 0.92, 23)  # Of the aim, that leaving may take.
+SLACK = 0.15  # The noise may add this share to the visits.
+
+
+def settled_calls(
+    sinks: Sinks, aim: Aim, budget: int | None, memory: Memory
+) -> tuple[Floats, float | None, Memory]:
+    """More calls for each pair met, the forecast, and what to remember.
+
+    The aim is split between the loss in the listed problem and the chance to leave it.
+    """
+    enclosure, proof, leaving = sinks.enclosure, sinks.proof, sinks.leaving
+    assert aim.target is not None
+    same = np.array_equal(memory.get("inside", ()), enclosure.inside)
+    notes, cost = (Notes.of(memory), float(memory["cost"])) if same else (Notes(), 0.0)
+    own, calls = proof.policy.pairs[sinks.order], proof.form.calls.astype(float)
+    plans = [_to_stay(leaving, share * aim.target / sinks.span) for share in SHARES]
+    totals = np.array([plan.sum() for plan in plans])
+    # The listed plan falls as the square of its aim, and about half of it serves for staying too.
+    listed = (cost or calls.sum()) / (1 - SHARES) ** 2
+    best = int((np.maximum(totals, listed / 2) + listed / 2).argmin())
+    share, extra, forecast = SHARES[best], np.zeros(len(calls)), totals[best]
+    left = aim.target - min(share * aim.target, sinks.span * leaving.chance)
+    if proof.loss_bound > left:
+        rest = replace(aim, target=left, bound=proof.loss_bound)
+        extra, planned, notes, _ = _next_calls(proof, rest, None, budget, notes)
+        cost, forecast = (planned or 0) * (left / aim.target) ** 2, max(forecast, planned or 0)
+    if sinks.span * leaving.chance > aim.target - min(left, proof.loss_bound):
+        extra[own] = np.maximum(extra[own], _toward(plans[best], leaving))
+    kept = {"inside": enclosure.inside, "cost": np.array(cost)}
+    return extra[enclosure.image] * enclosure.kept, forecast, {**notes.memory(), **kept}
+
+
+def _to_stay(leaving: Leaving, chance: float) -> Floats:
+    """The cheaper of the calls at which the shared budget, or the caps, prove so small a chance."""
+    plans = []
+    for shape in leaving.visits, np.sqrt(leaving.visits * leaving.caps * leaving.calls):
+        shape = shape * (leaving.calls > 0) + 1e-300
+        plan = shape * (leaving.calls.sum() + 1) / shape.sum()
+        for _ in range(3):
+            plan = plan * leaving.chance_at(np.maximum(plan, 1)) / chance
+        plans.append(plan * 1.02)
+    return min(plans, key=np.sum)
+
+
+def _toward(planned: Floats, leaving: Leaving) -> Floats:
+    """Part of the way. Visits that noise has swollen are first brought down."""
+    calls, blame = leaving.calls, leaving.blame
+    extra = (planned - calls).clip(0, calls)
+    if leaving.proved and blame.sum() < SLACK * leaving.visits.sum():
+        return extra if extra.sum() > 0.005 * calls.sum() else extra + 0.005 * calls
+    worst = blame * calls.sum() >= calls * blame.sum()
+    return np.maximum(extra * leaving.proved / 2, calls * worst * 0.5)
