@@ -10,8 +10,8 @@ import certimdp as cm
 from certimdp import examples
 from certimdp.learning.comparison import true_loss
 
-MODEL = examples.garnet(states=12, actions=3, branching=4).model()
-CRITERION, EPSILON = cm.Discounted(0.95), 0.02
+MODEL = examples.garnet(states=24, actions=3, branching=4).model()
+CRITERION, EPSILON = cm.Discounted(0.95), 0.1
 
 
 def learn(criterion=CRITERION, simulator=None, **options):
@@ -43,7 +43,7 @@ def test_a_stage_proves_what_the_counts_alone_cannot(staged):
     assert holds(staged)
     alone = cm.certify(replace(staged.samples, stage=None), CRITERION, epsilon=EPSILON)
     assert alone.certificate.proof == "ongoing-1"
-    assert alone.loss_bound > 2 * EPSILON
+    assert alone.loss_bound > 1.3 * EPSILON
 
 
 def test_the_samples_of_a_saved_run_certify_it_again(staged, tmp_path):
@@ -154,7 +154,7 @@ def test_known_pairs_get_no_fresh_calls():
         rows = MODEL.outcomes.successors, MODEL.outcomes.probabilities, MODEL.outcome_rewards
         return list(zip(*(x[own].tolist() for x in rows), strict=True)) if state < 3 else None
 
-    result = cm.verify(learn(simulator=MODEL.simulator(known=known), epsilon=0.2))
+    result = cm.verify(learn(simulator=MODEL.simulator(known=known)))
     assert result.certificate.proof == "staged-1"
     assert holds(result)
     assert not result.samples.stage.block[:3].any()

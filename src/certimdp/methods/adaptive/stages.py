@@ -106,7 +106,7 @@ class Stages:
         """Whether the plan has settled, and the pilot is large enough to trust it."""
         calls = self.evidence.form.calls
         last = min((each.cost for each in self.earlier.values()), default=0)
-        settled = plan.cost < STEADY * min(last, self._markup * plan.calls.sum())
+        settled = plan.cost < STEADY * min(last, self._markup(plan) * plan.calls.sum())
         own, others = calls[pairs].sum(), np.delete(calls, pairs).sum()
         enough = others >= RIVALS * np.delete(plan.calls, pairs).sum()
         return bool(settled and enough and 1.2 * own >= self._pilot * plan.calls[pairs].sum())
@@ -118,11 +118,13 @@ class Stages:
         last = last and replace(last, calls=np.maximum(last.calls, 1.5 * sunk))
         plan = primal_dual.improve(way, last, loss, steps, sunk)
         lacking = max(self._pilot * plan.calls[way.proof.policy.pairs].sum() - sunk.sum(), 0)
-        return replace(plan, cost=(plan.cost + lacking) * self._markup)
+        return replace(plan, cost=(plan.cost + lacking) * self._markup(plan))
 
-    @property
-    def _markup(self) -> float:
-        return AGAIN if self.evidence.stage else FIRST
+    def _markup(self, plan: Allocation) -> float:
+        """A stage far smaller than the `plan` failed for want of calls, which is no bad sign."""
+        stage = self.evidence.stage
+        planned = stage.block.sum(dtype=float) * stage.planned if stage else 0
+        return AGAIN if planned > plan.calls.sum() / 10 else FIRST
 
     @property
     def _pilot(self) -> float:
@@ -176,5 +178,5 @@ def _in_blocks(stage: Stage, extra: Floats, left: float) -> Floats:
     blocks = max(min(blocks, (drawn.sum() + min(left, EXACT)) // size), _begun(stage), 1)
     own, extra[stage.pairs] = blocks * stage.block - drawn, 0
     extra *= np.clip((left - own.sum() - 1) / max(extra.sum(), 1), 0, 1)
-    extra[stage.pairs] = own
+    extra[stage.pairs] = own if own.any() or extra.any() else stage.block
     return extra
