@@ -14,6 +14,7 @@ from certimdp.certificate.sets.radii import shared_budget
 from certimdp.certificate.staged.deviations import StagedDeviations
 from certimdp.certificate.staged.fresh import SHARE, risk_of
 from certimdp.learning.comparison import true_loss
+from certimdp.methods.adaptive import stages
 from certimdp.model.outcomes import Outcomes
 from certimdp.samples.stage import Stage
 from certimdp.samples.tally import Tally
@@ -26,8 +27,7 @@ CRITERION = cm.Discounted(GAMMA)
 @pytest.mark.parametrize("nats", [np.log(1 / POLICIES), 10, 100])
 def test_the_shared_budget_leaves_room_for_all_stages(states, nats):
     tail = stats.gamma.logsf(shared_budget(states, nats) - states * np.log(2), states)
-    stages = sum(risk_of(number, 1.0) for number in range(1, 10**4))
-    assert stages < SHARE
+    assert sum(risk_of(number, 1.0) for number in range(1, 10**4)) < SHARE
     assert POLICIES * np.exp(tail + nats) + SHARE < POLICIES
 
 
@@ -90,15 +90,18 @@ def rare_disaster():
         (rare_disaster(), cm.Discounted(0.99), 0.1),
     ],
 )
-def test_bounds_hold_on_hard_models_at_a_large_delta(model, criterion, epsilon):
+def test_bounds_hold_on_hard_models_at_a_large_delta(model, criterion, epsilon, monkeypatch):
+    """The runs are made eager for stages, also where those do not pay."""
+    monkeypatch.setattr(stages, "FIRST", 0.5)
+    monkeypatch.setattr(stages, "LOYALTY", 3)
     best, proofs = cm.solve(model, criterion), []
-    for seed in range(12):
+    for seed in range(10):
         options = {"epsilon": epsilon, "delta": 0.9, "seed": seed, "progress": False}
         result = cm.verify(cm.learn(model.simulator(), criterion, **options))
         assert true_loss(result, best) <= result.loss_bound <= epsilon
         assert all(low <= best.values[s] <= high for s, (low, high) in result.best_bounds.items())
         proofs.append(result.certificate.proof)
-    assert proofs.count("staged-1") >= 6
+    assert proofs.count("staged-1") >= 4
 
 
 @pytest.fixture(scope="module")

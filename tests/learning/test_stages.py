@@ -79,7 +79,7 @@ def test_a_run_that_is_resumed_again_and_again_never_reuses_a_stage(staged, tmp_
     ]:
         result = cm.verify(learn(budget=int(share * staged.calls), run_dir=tmp_path, **changes))
         assert holds(result)
-        stages.append(result.samples.stage)
+        stages += [stage] if (stage := result.samples.stage) else []
     assert result.certified
     assert stages[-1].number > stages[0].number
     for one, later in pairwise(stages):
