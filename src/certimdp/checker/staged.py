@@ -56,8 +56,8 @@ class StagedResponse(Response):
         if stage is None or not np.array_equal(stage.pairs, pairs):
             raise CertimdpError("The samples have no stage that is committed to this policy.")
         self.pilot = Response(pilot_of(form, stage), balls, gamma, pairs)
-        self.fresh, self.calls, blocks = fresh_of(form, stage)
-        self.rho = (blocks + stage.planned) / (2 * np.sqrt(blocks * stage.planned))
+        self.fresh, self.calls, self.blocks = fresh_of(form, stage)
+        self.rho = (self.blocks + stage.planned) / (2 * np.sqrt(self.blocks * stage.planned))
         self.risk = 0.04 * delta / stage.number / (stage.number + 1)
 
         cells, size, old = stage.whole, form.n_states, self.moves[pairs]
@@ -103,6 +103,12 @@ class StagedResponse(Response):
 
     def _fixed(self, noise: Noise, rows: Floats, events: float) -> Floats:
         """Gamma of each of the pilot's rows. `events` is per state, and over their share."""
+        squares, extent, slip = self.fresh_terms(noise)
+        x, beta = np.log(events * self.form.n_states / self.risk), (abs(rows) * extent).max(axis=1)
+        return fresh_bound(rows**2 @ squares, beta, x, self.rho) + abs(rows) @ slip
+
+    def fresh_terms(self, noise: Noise) -> tuple[Floats, Floats, Floats]:
+        """From (S2): v and H, each over the fresh calls, and l."""
         form, pairs, gamma, (sizes, spreads) = self.form, self.pairs, self.gamma, self.errors
         around, onward, cap = form.frequencies, gamma * self.values, noise.cap.max(axis=0)
         margin = abs(self._residuals()) + form.rounding(abs(self.values) + sizes)[pairs]
@@ -113,12 +119,14 @@ class StagedResponse(Response):
             around.top(sign * onward, sign) - around.mean(sign * onward, sign) for sign in (1, -1)
         ]
         extent = (np.max(sides, axis=0).clip(0) + gamma * around.room(sizes))[pairs] + cap + margin
-
         each = np.where(self.calls > 0, 1 / self.calls, 0)
-        x = np.log(events * form.n_states / self.risk)
-        beta, z = (abs(rows) * (extent * each)).max(axis=1), self.rho * np.sqrt(2 * x)
-        root = z * beta / 2 + np.sqrt(rows**2 @ (squares * each) + (z * beta / 2) ** 2)
-        return z * root + x * beta / 3 + abs(rows) @ slip
+        return squares * each, extent * each, slip
+
+
+def fresh_bound(variance: Floats, beta: Floats, x: float, rho: float) -> Floats:
+    """Inequality (S1)."""
+    z = rho * np.sqrt(2 * x)
+    return z * (z * beta / 2 + np.sqrt(variance + (z * beta / 2) ** 2)) + x * beta / 3
 
 
 def is_large(form: Form) -> bool:

@@ -23,6 +23,7 @@ class Stage:
         drawn: All outcomes at the policy's pairs since the stage began.
         whole: What `drawn` was when it last made up whole blocks. The proof uses only these.
         partner: A stage for a baseline that began with this one, and has the number before it.
+            The number before that is for the difference between the two.
     """
 
     number: int

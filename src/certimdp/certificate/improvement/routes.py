@@ -4,7 +4,7 @@ from functools import partial, singledispatch
 
 from certimdp.certificate.classes.proof import AverageEvidence
 from certimdp.certificate.horizon.proof import HorizonEvidence
-from certimdp.certificate.improvement import classes, stationary, totals
+from certimdp.certificate.improvement import classes, staged, stationary, totals
 from certimdp.certificate.improvement.contrast import Contrast
 from certimdp.certificate.improvement.horizon import HorizonContrast, horizon_changes
 from certimdp.certificate.improvement.rates import RateFooting
@@ -12,6 +12,7 @@ from certimdp.certificate.improvement.shocks import ShockContrast, shock_changes
 from certimdp.certificate.proof import Evidence
 from certimdp.certificate.rate.proof import RateEvidence
 from certimdp.certificate.shocks.proof import ShockEvidence
+from certimdp.certificate.staged.proof import StagedEvidence
 from certimdp.certificate.stationary import StationaryEvidence
 from certimdp.certificate.total.proof import TotalEvidence
 from certimdp.model.strategy import Strategy
@@ -29,6 +30,19 @@ def safe_changes(evidence: Evidence, baseline: Strategy) -> list[Strategy]:
     return []
 
 
+def _unstaged(evidence: StagedEvidence) -> type:
+    return AverageEvidence if isinstance(evidence, AverageEvidence) else StationaryEvidence
+
+
+def _with_stages(evidence: StagedEvidence, *both: Strategy) -> list[Contrast]:
+    plain = contrasts_of.dispatch(_unstaged(evidence))
+    return plain(evidence, *both) + staged.contrasts(evidence, *both)
+
+
+def _with_commitment(evidence: StagedEvidence, baseline: Strategy) -> list[Strategy]:
+    return safe_changes.dispatch(_unstaged(evidence))(evidence, baseline) + staged.changes(evidence)
+
+
 contrasts_of.register(StationaryEvidence, stationary.contrasts)
 safe_changes.register(StationaryEvidence, stationary.changes)
 contrasts_of.register(TotalEvidence, totals.contrasts)
@@ -37,6 +51,8 @@ contrasts_of.register(RateEvidence, partial(stationary.contrasts, kind=RateFooti
 safe_changes.register(RateEvidence, partial(stationary.changes, kind=RateFooting))
 contrasts_of.register(AverageEvidence, classes.contrasts)
 safe_changes.register(AverageEvidence, classes.changes)
+contrasts_of.register(StagedEvidence, _with_stages)
+safe_changes.register(StagedEvidence, _with_commitment)
 contrasts_of.register(HorizonEvidence, lambda *question: [HorizonContrast(*question)])
 safe_changes.register(HorizonEvidence, horizon_changes)
 contrasts_of.register(ShockEvidence, lambda *question: [ShockContrast(*question)])

@@ -20,6 +20,12 @@ from certimdp.model.arrays import Floats
 ADVANTAGES, ERRORS, VALUES = 2 / 0.7, 3 / 0.2, 3 / 0.1
 
 
+def fresh_bound(variance: Floats, step: Floats, nats: float, penalty: float) -> Floats:
+    """Inequality (S1), from a row's variance and the most that one outcome can add to it."""
+    z = penalty * np.sqrt(2 * nats)
+    return z * (z * step / 2 + np.hypot(np.sqrt(variance), z * step / 2)) + nats * step / 3
+
+
 @dataclass(frozen=True, eq=False)
 class FreshNoise(Noise):
     """The anytime set, and bounds by state on what the true values change in the fresh returns.
@@ -64,9 +70,8 @@ class StagedDeviations(Deviations):
         variance = np.einsum("ij,ij,j->i", fixed, fixed, noise.scatter**2 * fresh.weights)
         steps = fixed * (noise.extent * fresh.weights)
         step = np.maximum(steps.max(axis=1), -steps.min(axis=1))
-        z = fresh.penalty * np.sqrt(2 * nats)
-        bound = z * (z * step / 2 + np.hypot(np.sqrt(variance), z * step / 2)) + nats * step / 3
-        return bound, bound - z * np.sqrt(variance)
+        bound = fresh_bound(variance, step, nats, fresh.penalty)
+        return bound, bound - fresh.penalty * np.sqrt(2 * nats * variance)
 
     def largest(self, noise: FreshNoise, rows: Floats, fixed: Floats, events: float) -> Floats:
         """A bound on `rows @ noise`, given the pilot's `fixed` rows."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from certimdp.certificate.certificate import Gain
-from certimdp.checker.improvement import classes, horizon, ongoing, rates, shocks, totals
+from certimdp.checker.improvement import classes, horizon, ongoing, rates, shocks, staged, totals
 from certimdp.checker.improvement.question import Gap, Question
 from certimdp.checker.start import most
 from certimdp.model.arrays import Floats
@@ -23,6 +23,7 @@ from certimdp.model.errors import CertimdpError
 # Each proof's checker, and the criteria that it is a proof for.
 GAINS: dict[str, tuple[Callable[[Question, Any], Gap], tuple[type, ...]]] = {
     "gain-1": (ongoing.recompute, (Discounted, Average)),
+    "staged-gain-1": (staged.recompute, (Discounted, Average)),
     "horizon-gain-1": (horizon.recompute, (FiniteHorizon,)),
     "total-gain-1": (totals.recompute, (Total, Reachability)),
     "rate-gain-1": (rates.recompute, (Average,)),

@@ -104,7 +104,7 @@ class IntervalStages:
     def _new_stage(self, spent: float) -> Stage | None:
         """A stage for each policy, once there is a pilot, if they beat the bound at any time."""
         focus, form, last = self.focus, self.focus.form, self.evidence.stage
-        number = last.number + 1 if last else 1
+        number = (last.number if last else 0) + len(focus.members)  # Their difference takes one.
         usages = [Usage.of(form, policy, weights_of(focus.start)) for policy in focus.policies]
         wanted = focus.played & ~form.known
         shares = np.max([_proportions(usage) for usage in usages], axis=0) * wanted
