@@ -1,11 +1,12 @@
 """An interval on a given policy's value, or on a difference, as a thing to sample for."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import breadth_first_order, connected_components
+from scipy.sparse.csgraph import breadth_first_order
 
 from certimdp.certificate.certificate import Certificate
 from certimdp.certificate.form import Form
@@ -13,16 +14,9 @@ from certimdp.certificate.improvement.comparison import MixedProof
 from certimdp.certificate.proof import Obstacle, Proof
 from certimdp.certificate.shocks.proof import ShockProof
 from certimdp.certificate.start import Start
-from certimdp.certificate.stationary import StationaryProof, cut_off_calls
+from certimdp.methods.loops import loop_obstacle, loops_of
 from certimdp.model.arrays import Bools, Floats, rows_of
 from certimdp.model.strategy import Strategy
-
-APART = (
-    "Under the policy or the baseline, {count} of the states look cut off from the others: "
-    "{states}. No finite sample can rule out a rare path between them, so the interval cannot "
-    "narrow. If there is none, declare successors (--successors) or min_probability. Or use a "
-    "discount."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +28,7 @@ class Focus(Proof):
         width: That of the interval, in the user's units.
         search: The likely best policy's proof, if a better policy may yet be found.
         optimum: The same, if the best value is in question too.
+        limit: From the policies to the width after very many more calls.
     """
 
     members: tuple[Proof, ...]
@@ -41,6 +36,7 @@ class Focus(Proof):
     start: Start
     search: Proof | None = None
     optimum: Proof | None = None
+    limit: Callable[[list[Strategy]], float] | None = None
 
     @cached_property
     def anchors(self) -> list[Proof]:
@@ -93,25 +89,19 @@ class Focus(Proof):
         form = self.members[0].form
         if self.optimum and (found := self.optimum.obstacle(aim, budget)):
             return found
-        for policy, anchor in zip(self.policies, self.anchors, strict=True):
-            if isinstance(anchor, ShockProof):
-                if found := anchor.obstacle(aim, budget):
-                    return found
-                continue
-            used = policy.used(len(form.known)) & self.played
-            classes = _closed_classes(form, used)
-            doubtful = used & ~form.known & (classes >= 0)[form.state_of]
-            if not form.objective.LEAK or not isinstance(anchor, StationaryProof):
-                found = anchor.obstacle(aim, budget)
-                if found and (calls := found.calls * doubtful).any():
-                    return replace(found, calls=calls)
-            elif len(np.unique(classes[classes >= 0])) > 1 and doubtful.any():
-                apart = np.ptp(anchor.policy.values) * form.objective.LEAK * form.objective.width
-                if apart > max(aim, 1e-4 * form.objective.width):
-                    return Obstacle(
-                        np.flatnonzero(classes > classes.max() - 1), cut_off_calls(doubtful), APART
-                    )
-        return None
+        if self.limit is None or (self.played & form.unseen & ~form.known).any():
+            return None
+        loops = np.zeros(len(form.known), bool)
+        for policy in self.policies:
+            used = policy.used(len(loops))
+            loops |= used & (loops_of(self.anchors[0], used) >= 0)[form.state_of]
+        if not isinstance(self.anchors[0], ShockProof):
+            loops &= self.played
+        if not loops.any() or not (
+            (width := self.limit(self.policies)) == np.inf or width > aim > 0
+        ):
+            return None
+        return loop_obstacle(self.anchors[0], loops, width == np.inf, budget)
 
 
 def _graph(rows: np.ndarray, columns: np.ndarray, size: int) -> sparse.csr_array:
@@ -127,14 +117,3 @@ def _within_reach(form: Form, used: Bools, start: Floats) -> Bools:
     graph = _graph(np.r_[sources, origin], np.r_[goals % (size + 2), starts], size + 2)
     found = breadth_first_order(graph, size, return_predecessors=False)
     return np.isin(np.arange(size), found) | (anywhere in found)
-
-
-def _closed_classes(form: Form, used: Bools) -> np.ndarray:
-    """The number of each state's closed class under the moves seen at `used` pairs, or -1."""
-    cells = used[form.seen.rows]
-    sources, goals = form.state_of[form.seen.rows[cells]], form.seen.successors[cells]
-    labels = connected_components(_graph(sources, goals, form.n_states), connection="strong")[1]
-    left = np.r_[
-        labels[sources[labels[sources] != labels[goals]]], labels[form.state_of[used & form.unseen]]
-    ]
-    return np.where(np.isin(labels, left), -1, labels)

@@ -1,6 +1,7 @@
 """What the next calls are for: the loss of the likely policy, of a given one, or an interval."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from certimdp.certificate.certificate import Certificate, at_start
 from certimdp.certificate.improvement.comparison import Comparison, MixedProof
 from certimdp.certificate.proof import Proof
 from certimdp.methods.focus import Focus
+from certimdp.methods.loops import width_at_the_limit
 from certimdp.methods.method import Aim, Task
 from certimdp.methods.stalls import Stall, stall_of
 from certimdp.samples.samples import Samples
@@ -30,6 +32,8 @@ class Subject(NamedTuple):
 
     @classmethod
     def of(cls, task: Task, samples: Samples, proof: Proof, aim: Aim) -> Self:
+        if isinstance(proof, Focus):
+            proof = replace(proof, limit=partial(width_at_the_limit, task, samples))
         return cls(proof, aim, None if aim.met else stall_of(task, samples, proof, aim))
 
     @property
