@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import certimdp as cm
+from certimdp.methods.caution import choice
 from certimdp.methods.caution.likeness import Likeness
 from certimdp.methods.caution.smoother import Smoother
 from certimdp.model.space import Space
@@ -30,6 +31,30 @@ def test_a_short_log_gives_a_policy_well_above_the_one_that_wrote_it(river, crit
     results = [cm.certify(river.log(3000, seed=seed), criterion) for seed in range(5)]
     own = np.mean([worth(model, result.policy, criterion) for result in results])
     assert own > 1.15 * worth(model, river.baseline, criterion)
+
+
+def test_an_environment_ends_cautiously_on_the_same_samples(river, monkeypatch):
+    class Canoe:
+        def reset(self, seed=None):
+            self.place, self.rng = (0, 0), np.random.default_rng(seed)
+            return self.place, {}
+
+        def step(self, action):
+            self.place, reward = river.step(self.place, action, self.rng)
+            return self.place, reward, False, False, {}
+
+    def runs():
+        given = {"states": river.states, "actions": river.actions, "reward_range": (0, 4)}
+        source = cm.Environment(Canoe, episodic=False, **given)
+        results = [cm.learn(source, CRITERIA[0], budget=1500, seed=seed) for seed in range(3)]
+        worths = [worth(river.model(), result.policy, CRITERIA[0]) for result in results]
+        return [result.samples.counts.tolist() for result in results], sum(worths)
+
+    counts, own = runs()
+    monkeypatch.setattr(choice, "MOST_PAIRS", 0)
+    same, plain = runs()
+    assert counts == same
+    assert own > plain
 
 
 def test_no_action_is_chosen_untried_where_another_was_tried(river):

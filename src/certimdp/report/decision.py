@@ -49,7 +49,7 @@ def advice(result: "Result") -> Advice:
         return Advice(headline, reason, "wait")
     reason = f"It {own.short.format(wording.in_units(result, _shortfall(result)))}."
     if epsilon is None:
-        return Advice("How good this policy is" if given else "Use this policy", reason, "")
+        return Advice("How good this policy is" if given else "The best policy found", reason, "")
     asked = f"the {numbers.exact(epsilon)} that was asked for"
     if result.loss_bound <= epsilon:
         headline = "This policy is good enough" if given else "Use this policy"
@@ -84,7 +84,7 @@ def figures(result: "Result") -> Iterator[Figure]:
     elif f"best {own.noun}" in wording.columns(result):
         yield _worth(result, "With the best policy", result.best_bounds.array, "")
     if wording.is_empty(own, result.loss_bound):
-        yield Figure("Room to do better", "not known", "More samples would set a limit.", False)
+        yield Figure("Room to do better", "not known", "The samples set no limit yet.", False)
     elif result.loss_bound == 0:
         yield Figure("Room to do better", "none", "No other policy does better.", False)
     else:

@@ -271,6 +271,8 @@ def size(result: "Result") -> str:
     """The number of samples behind the result."""
     if result.samples.problem.rule:
         return f"{counted(result.calls, 'draw')} of the shock"
+    if result.samples.problem.travels and result.method:
+        return f"{counted(result.calls, 'step')} and resets of an environment"
     return counted(result.calls, "sample" if result.method is None else "simulator call")
 
 

@@ -14,6 +14,7 @@ from certimdp.methods.adaptive.planners import planners_of
 from certimdp.methods.adaptive.small_budget import for_a_good_policy
 from certimdp.methods.adaptive.stages import Stages
 from certimdp.methods.answer import answer
+from certimdp.methods.caution.choice import at_the_end
 from certimdp.methods.method import Advice, Aim, Memory, Method, Task
 from certimdp.methods.stalls import Stall
 from certimdp.methods.subject import Subject, subject_of
@@ -46,7 +47,8 @@ class Adaptive(Method):
         notes = Notes.of(memory)
         # A safer policy is worth a search near the end, or if a newcomer has raised the bound.
         search = not 2 * (task.epsilon or 0) < likely.loss_bound < 2 * notes.bound
-        proof = answer(task, evidence, likely.or_safer(task.epsilon) if search else likely)
+        usual = likely.or_safer(task.epsilon) if search else likely
+        proof = answer(task, evidence, at_the_end(task, samples, usual))
         if (subject := subject_of(task, samples, proof, likely)).over:
             return Advice(proof.certificate, None, stall=subject.reason)
         if samples.problem.travels:

@@ -17,6 +17,7 @@ from certimdp.methods.caution.outlook import Outlook
 from certimdp.methods.method import Task
 from certimdp.model.arrays import Bools, Floats, row_argmax, row_sums
 from certimdp.model.space import Space
+from certimdp.samples.samples import Samples
 
 MOST_PAIRS = 200_000
 UNEVEN = 0.5  # The deviation of the pairs' calls, over their mean, from which caution pays.
@@ -35,6 +36,19 @@ def recommended(task: Task, likely: Proof, space: Space) -> Proof:
     if chosen.loss_bound == np.inf > likely.loss_bound:
         chosen = likely
     return usual if aimed and chosen is likely else chosen.or_safer(task.epsilon)
+
+
+def at_the_end(task: Task, samples: Samples, usual: Proof) -> Proof:
+    """`usual`, or once the budget is spent, a cautious policy that proves about as much.
+
+    Only an environment needs it. A simulator's calls have gone to whichever pairs looked lucky.
+    """
+    spent = task.budget is not None and samples.calls + 1 >= task.budget  # A clock leaves one call.
+    wanted = spent and samples.problem.travels and not task.policy and _uneven(usual.form)
+    if not wanted or task.certifies(usual.certificate):
+        return usual
+    chosen = cautious(usual, samples.space)
+    return chosen if chosen.loss_bound <= 1.05 * usual.loss_bound else usual
 
 
 def _uneven(form: Form) -> bool:
