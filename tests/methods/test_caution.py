@@ -46,7 +46,7 @@ def test_an_environment_ends_cautiously_on_the_same_samples(river, monkeypatch):
     def runs():
         given = {"states": river.states, "actions": river.actions, "reward_range": (0, 4)}
         source = cm.Environment(Canoe, episodic=False, **given)
-        results = [cm.learn(source, CRITERIA[0], budget=1500, seed=seed) for seed in range(3)]
+        results = [cm.learn(source, CRITERIA[0], budget=2000, seed=seed) for seed in range(6)]
         worths = [worth(river.model(), result.policy, CRITERIA[0]) for result in results]
         return [result.samples.counts.tolist() for result in results], sum(worths)
 
