@@ -19,7 +19,7 @@ from certimdp.checker.improvement.gains import gaps_of, narrowed
 from certimdp.checker.improvement.question import Gap, Question
 from certimdp.checker.sparse import proofs as sparse
 from certimdp.checker.start import SHARE, ResetBall, Start
-from certimdp.checker.unlisted import check_unlisted
+from certimdp.checker.unlisted.claims import check_unlisted
 from certimdp.model.arrays import Bools, Floats
 from certimdp.model.criteria import (
     Average,

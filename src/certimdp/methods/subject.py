@@ -58,7 +58,7 @@ def subject_of(task: Task, samples: Samples, answer: Proof, likely: Proof) -> Su
         proof, aim = likely, replace(aim, bound=likely.loss_bound)
     elif aim.on_values:
         proof = Focus(members, aim.bound, task.start)
-    elif (least := _least_loss(task, answer.certificate, likely.certificate)) > 0.99 * (
+    elif (least := least_loss(task, answer.certificate, likely.certificate)) > 0.99 * (
         aim.target or 0
     ):
         return Subject(likely, aim, Stall(TOO_POOR.format(least)))
@@ -94,7 +94,7 @@ def _to_certify(task: Task, own: Proof, likely: Proof, aim: Aim) -> tuple[Proof,
     return Focus((own,), width, task.start, optimum=likely), Aim(width / 1.5, width, True)
 
 
-def _least_loss(task: Task, certificate: Certificate, rival: Certificate) -> float:
+def least_loss(task: Task, certificate: Certificate, rival: Certificate) -> float:
     own, best = certificate.value_bounds, rival.value_bounds
     with np.errstate(invalid="ignore"):
         gaps = own[:, 0] - best[:, 1] if task.criterion.minimize else best[:, 0] - own[:, 1]

@@ -33,7 +33,8 @@ class Leaving:
 
     Attributes:
         visits: Bounds on the policy's discounted visits, if they are `proved`.
-        blame: What the noise at each state adds to the visits of all.
+        usual: Its visits at the centres of the balls.
+        noise: What a visit to each state may add to the visits of all.
         calls, caps: Those of the policy's pair, and a bound on its own chance to leave.
         budget: From `departures`.
     """
@@ -41,7 +42,8 @@ class Leaving:
     gamma: float
     visits: Floats
     proved: bool
-    blame: Floats
+    usual: Floats
+    noise: Floats
     calls: Floats
     caps: Floats
     budget: float
@@ -65,8 +67,8 @@ class Leaving:
         outside = np.ones(form.n_states)
         outside[order], outside[form.n_listed :] = 0, 0
         caps = own.paying(np.zeros(size)).maxima(outside, 1).returns * MARGIN + 1e-12
-        calls, blame = form.calls[pairs[order]].astype(float), visits * noise.sum(axis=1)
-        return cls(gamma, visits, proved, blame, calls, caps, budget)
+        calls = form.calls[pairs[order]].astype(float)
+        return cls(gamma, visits, proved, plain, noise.sum(axis=1), calls, caps, budget)
 
     @property
     def chance(self) -> float:

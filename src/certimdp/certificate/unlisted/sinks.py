@@ -17,18 +17,23 @@ from certimdp.model.arrays import Floats, Ints
 from certimdp.model.criteria import Discounted
 from certimdp.model.strategy import Strategy
 
+SETTLED = 0.25
 MAX_STATES = 1000  # The visits take dense matrices.
 
 
 @dataclass(frozen=True, eq=False)
 class Sinks:
-    """The `proof` of a policy where each state but those in `order` is worth the most possible."""
+    """The `proof` of a policy where each state but those in `order` is worth the most possible.
+
+    `rival` is the bound to beat.
+    """
 
     enclosure: Enclosure
     order: Ints
     proof: StationaryProof
     start: Floats
     delta: float
+    rival: float = np.inf
 
     @classmethod
     def of(
@@ -78,4 +83,7 @@ class Sinks:
 
     @property
     def loss_bound(self) -> float:
+        """It is not worked out while the states met make up much of any bound."""
+        if self.frontier > SETTLED * self.rival:
+            return np.inf
         return self.proof.loss_bound + self.span * self.leaving.chance

@@ -58,7 +58,7 @@ class Adaptive(Method):
         else:
             staging = subject.proof is likely and subject.aim.target and not subject.aim.on_values
             stages = Stages.of(evidence, samples, task.budget, notes.plans) if staging else None
-            extra, forecast, notes, stage = _next_calls(*subject, task.budget, notes, stages)
+            extra, forecast, notes, stage = next_calls(*subject, task.budget, notes, stages)
         request, memory = _whole(extra, samples), replace(notes, bound=proof.loss_bound).memory()
         return Advice(proof.certificate, request, forecast, memory, subject.reason, stage=stage)
 
@@ -77,12 +77,12 @@ def suggest(task: Task, samples: Samples, proof: Proof) -> dict[tuple[Any, Any],
     # No sample takes the bound below the policy's loss, so aim between the two if need be.
     if not (aim.target or 0) > 1.1 * (seeming := proof.seeming_loss):
         aim = replace(aim, target=(seeming + _finite(aim.bound, proof)) / 2)
-    request = _whole(_next_calls(proof, aim, stall, None, Notes())[0], samples)
+    request = _whole(next_calls(proof, aim, stall, None, Notes())[0], samples)
     order = np.argsort(-request, kind="stable")[: np.count_nonzero(request)]
     return {samples.space.labels(pair): int(request[pair]) for pair in order}
 
 
-def _next_calls(
+def next_calls(
     proof: Proof,
     aim: Aim,
     stall: Stall | None,
@@ -125,7 +125,7 @@ def _next_calls(
 def _whole_way(
     proof: Proof, aim: Aim, stall: Stall | None, notes: Notes
 ) -> tuple[Floats, float | None, Notes]:
-    """As `_next_calls`, but all that the plan lacks. A journey decides how far a round goes."""
+    """As `next_calls`, but all that the plan lacks. A journey decides how far a round goes."""
     calls, sampled = proof.form.calls.astype(float), ~proof.form.known
     target = aim.target or _finite(aim.bound, proof) / 2
     plan, plans = _plan(proof, planners_of(proof, aim.on_values), aim, target, notes)

@@ -20,8 +20,7 @@ from certimdp.model.criteria import Discounted
 from certimdp.model.strategy import Strategy
 from certimdp.samples.samples import Samples
 
-CALLS_A_STATE = 30  # With fewer, the advantage bound is silent, and costly to try.
-SETTLED = 0.25  # Nor is it tried while the states outside make up more of the bound than this.
+FEW, CALLS_A_STATE = 4, 100  # The advantage bound needs so many for each further state outside.
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,12 +91,12 @@ class Listing:
         criterion, delta, start = self.asked.criterion, self.asked.delta, self.asked.start
         if not isinstance(criterion, Discounted) or not isinstance(start, np.ndarray):
             return None
-        if met.calls < CALLS_A_STATE * met.space.n_states:
+        if met.calls < CALLS_A_STATE * (np.count_nonzero(~self.enclosure.inside) - FEW):
             return None
         assert isinstance(evidence, StationaryEvidence)
         policy = self.strategy(likely)
         sinks = Sinks.of(self.enclosure, evidence.confidence, policy, criterion, delta, start)
-        return sinks if sinks and sinks.frontier <= SETTLED * likely.loss_bound else None
+        return sinks and replace(sinks, rival=likely.loss_bound)
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,8 @@ import numpy as np
 
 from certimdp.certificate.start import weights_of
 from certimdp.certificate.unlisted.enclosure import still_open
-from certimdp.methods.adaptive.adaptive import _next_calls
+from certimdp.certificate.unlisted.sinks import Sinks
+from certimdp.methods.adaptive.adaptive import next_calls
 from certimdp.methods.adaptive.notes import Notes
 from certimdp.methods.method import Advice, Aim, Memory, Method, Task
 from certimdp.methods.subject import subject_of
@@ -17,12 +18,14 @@ from certimdp.methods.unlisted.settled import settled_calls
 from certimdp.methods.unlisted.stops import stop_of
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.criteria import Average
+from certimdp.model.strategy import Strategy
 from certimdp.samples.samples import Samples
 
 FIRST = 8  # The first calls at a pair.
 NATS = 16  # With fewer calls than this, a pair's ball holds nearly everything.
 LEAST, MOST = 0.03, 0.3  # The share by which a round adds to the calls.
 SPREAD = 16  # Past the least, no call is made that is worth so many times less than the best.
+CHEAP = 0.15  # The states left out are all sampled at once if that adds no more than this.
 SETTLED = 0.1  # The states outside are left alone once they take no more of the aim.
 
 
@@ -60,15 +63,28 @@ def wanted(answer: Answer, aim: Aim, memory: Memory) -> tuple[Floats, float | No
         return np.where(still_open(met, task.delta), np.maximum(met.counts, 2.0), 0.0), None, {}
     if isinstance(task.criterion, Average):
         whole = subject_of(task, listing.enclosure.samples, answer.proof, listing.evidence.likely())
-        extra, forecast, notes, _ = _next_calls(*whole, task.budget, Notes.of(memory))
+        extra, forecast, notes, _ = next_calls(*whole, task.budget, Notes.of(memory))
         return extra, forecast, notes.memory()
     alone = task.policy is None and task.baseline is None and not aim.on_values
-    if sinks and alone and aim.target and sinks.frontier <= SETTLED * aim.target:
-        return settled_calls(sinks, aim, task.budget, memory)
+    if sinks and alone and aim.target:
+        if sinks.frontier <= SETTLED * aim.target:
+            return settled_calls(sinks, aim, task.budget, memory)
+        if (rest := _the_rest(sinks)).sum() <= CHEAP * max(met.calls, 50 * FIRST):
+            return rest, None, {}
     ratio = min(aim.bound / aim.target, 1e9) if aim.target else 2.0
     growth = np.clip((ratio**2 - 1) / 2, LEAST, MOST)
     forecast = met.calls * ratio**2 if aim.target and met.calls else None
     return _most_pressing(_pressure(answer), met, growth), forecast, {}
+
+
+def _the_rest(sinks: Sinks) -> Floats:
+    """Calls at the states that are left out: their own first ones, and more of the ways in."""
+    met, space = sinks.enclosure.met, sinks.enclosure.met.space
+    out = np.append(~sinks.enclosure.inside, False)
+    sampled = np.bincount(space.state_of, met.counts, len(out)) > 0
+    ways_in = np.bincount(met.tally.pairs, (out & sampled)[met.tally.successors], space.n_pairs) > 0
+    first = (out & ~sampled)[space.state_of]
+    return np.where(ways_in, np.maximum(met.counts, FIRST), FIRST * first).astype(float)
 
 
 def _pressure(answer: Answer) -> Floats:
@@ -77,28 +93,21 @@ def _pressure(answer: Answer) -> Floats:
     task, enclosure, evidence = listing.task, listing.enclosure, listing.evidence
     sets, start, space = evidence.confidence, weights_of(task.start), enclosure.met.space  # type: ignore[attr-defined]
     start = np.full(space.n_states, 1 / space.n_states) if start is None else start
-    own = listing.strategy(answer.proof)
-    parts: list[tuple[Any, Any]] = []
+    own, asked = listing.strategy(answer.proof), listing.asked
+    intervals = task.precision is not None or task.epsilon is None
+    parts: list[tuple[Floats, Strategy | None]] = []
     if task.policy is None or task.epsilon is not None:
-        best = of_the_best(sets, getattr(evidence, "best", None), start)
-        parts.append((best + of_a_policy(sets, own, -1, start), None))
-    if task.epsilon is None or task.precision is not None:
-        for listed, given in (
-            (task.policy, listing.asked.policy),
-            (task.baseline, listing.asked.baseline),
-        ):
-            if listed is not None:
-                parts.append(
-                    (sum(of_a_policy(sets, listed, side, start) for side in (-1, 1)), given)
-                )
+        parts.append((of_the_best(sets, getattr(evidence, "best", None), start), None))
+    if task.policy is None and task.baseline == own:  # A better one must be found, and proved.
+        own = listing.strategy(evidence.likely())
+    sides = (-1, 1) if task.policy or (intervals and task.baseline) else (-1,)
+    parts += [(of_a_policy(sets, own, side, start), asked.policy) for side in sides]
+    if intervals and task.baseline:
+        parts += [(of_a_policy(sets, task.baseline, side, start), asked.baseline) for side in sides]
     pressure = np.zeros(space.n_pairs)
     for part, given in parts:
         by_state = np.add.reduceat(part, sets.form.offsets[:-1])[space.state_of]
-        plays = (
-            1 / np.diff(space.offsets)[space.state_of]
-            if given is None
-            else given.used(space.n_pairs)
-        )
+        plays = given.used(space.n_pairs) if given else 1 / np.diff(space.offsets)[space.state_of]
         pressure += np.where(enclosure.kept, part[enclosure.image], by_state * plays)
     return pressure
 

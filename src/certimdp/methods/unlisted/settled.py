@@ -6,13 +6,13 @@ import numpy as np
 
 from certimdp.certificate.unlisted.leaving import Leaving
 from certimdp.certificate.unlisted.sinks import Sinks
-from certimdp.methods.adaptive.adaptive import _next_calls
+from certimdp.methods.adaptive.adaptive import next_calls
 from certimdp.methods.adaptive.notes import Notes
 from certimdp.methods.method import Aim, Memory
 from certimdp.model.arrays import Floats
 
 SHARES = np.linspace(0.04, 0.92, 23)  # Of the aim, that leaving may take.
-SLACK = 0.15  # The noise may add this share to the visits.
+SWOLLEN = 1.5  # Visits that noise has raised by more say little about the calls needed.
 
 
 def settled_calls(
@@ -27,7 +27,9 @@ def settled_calls(
     same = np.array_equal(memory.get("inside", ()), enclosure.inside)
     notes, cost = (Notes.of(memory), float(memory["cost"])) if same else (Notes(), 0.0)
     own, calls = proof.policy.pairs[sinks.order], proof.form.calls.astype(float)
-    plans = [_to_stay(leaving, share * aim.target / sinks.span) for share in SHARES]
+    swollen = not leaving.proved or leaving.visits.sum() > SWOLLEN * leaving.usual.sum()
+    hoped = replace(leaving, visits=leaving.usual) if swollen else leaving
+    plans = [_to_stay(hoped, share * aim.target / sinks.span) for share in SHARES]
     totals = np.array([plan.sum() for plan in plans])
     # The listed plan falls as the square of its aim, and about half of it serves for staying too.
     listed = (cost or calls.sum()) / (1 - SHARES) ** 2
@@ -36,10 +38,10 @@ def settled_calls(
     left = aim.target - min(share * aim.target, sinks.span * leaving.chance)
     if proof.loss_bound > left:
         rest = replace(aim, target=left, bound=proof.loss_bound)
-        extra, planned, notes, _ = _next_calls(proof, rest, None, budget, notes)
+        extra, planned, notes, _ = next_calls(proof, rest, None, budget, notes)
         cost, forecast = (planned or 0) * (left / aim.target) ** 2, max(forecast, planned or 0)
     if sinks.span * leaving.chance > aim.target - min(left, proof.loss_bound):
-        extra[own] = np.maximum(extra[own], _toward(plans[best], leaving))
+        extra[own] = np.maximum(extra[own], _toward(plans[best], leaving, swollen))
     kept = {"inside": enclosure.inside, "cost": np.array(cost)}
     return extra[enclosure.image] * enclosure.kept, forecast, {**notes.memory(), **kept}
 
@@ -56,11 +58,12 @@ def _to_stay(leaving: Leaving, chance: float) -> Floats:
     return min(plans, key=np.sum)
 
 
-def _toward(planned: Floats, leaving: Leaving) -> Floats:
+def _toward(planned: Floats, leaving: Leaving, swollen: bool) -> Floats:
     """Part of the way. Visits that noise has swollen are first brought down."""
-    calls, blame = leaving.calls, leaving.blame
+    calls, noise = leaving.calls, leaving.noise
     extra = (planned - calls).clip(0, calls)
-    if leaving.proved and blame.sum() < SLACK * leaving.visits.sum():
-        return extra if extra.sum() > 0.005 * calls.sum() else extra + 0.005 * calls
-    worst = blame * calls.sum() >= calls * blame.sum()
-    return np.maximum(extra * leaving.proved / 2, calls * worst * 0.5)
+    if swollen:
+        return np.maximum(extra / 2, calls * 0.5 * (noise >= min(0.6, 0.8 * noise.max())))
+    if extra.sum() > 0.1 * calls.sum():
+        return extra * 0.6  # The visits, and with them the plan, shrink on the way.
+    return extra if extra.sum() > 0.005 * calls.sum() else extra + 0.005 * calls

@@ -4,7 +4,8 @@ import numpy as np
 
 from certimdp.certificate.unlisted.enclosure import still_open
 from certimdp.methods.method import MAX_DECISIONS, MAX_RETURNS, Aim, Memory
-from certimdp.methods.stalls import MAX_CALLS, stall_of
+from certimdp.methods.stalls import MAX_CALLS
+from certimdp.methods.subject import TOO_POOR, least_loss, subject_of
 from certimdp.methods.unlisted.answer import Answer
 from certimdp.model.criteria import Average, FiniteHorizon, Reachability, Total
 from certimdp.model.naming.labels import Labels
@@ -34,8 +35,12 @@ def stop_of(answer: Answer, aim: Aim, memory: Memory) -> tuple[str | None, Memor
     met, space = enclosure.met, enclosure.met.space
     assert space.unlisted is not None
     if not enclosure.beyond:
-        stall = stall_of(task, enclosure.samples, answer.listing.evidence.likely(), aim)
-        return stall.reason if stall and stall.calls is None else None, {}
+        whole = subject_of(task, enclosure.samples, answer.proof, answer.listing.evidence.likely())
+        return whole.reason if whole.over else None, {}
+    if task.policy is not None and task.epsilon is not None:
+        rival = answer.listing.evidence.likely().certificate
+        if (least := least_loss(task, answer.proof.certificate, rival)) > 0.99 * task.epsilon:
+            return TOO_POOR.format(least), {}
     limit, remedy = None, "Raise max_states (--max-states)"
     if space.n_states >= space.unlisted.max_states:
         limit = f"max_states={space.unlisted.max_states:,}"

@@ -1,4 +1,4 @@
-"""The proof `unlisted-1`: docs/proofs/unlisted.md. It rests on certificates of listed problems."""
+"""The claims of `unlisted-1`, which rest on certificates of listed problems."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,8 +9,8 @@ import numpy as np
 from certimdp.certificate.certificate import Certificate, Enclosed
 from certimdp.certificate.start import Resets
 from certimdp.checker.bounds import require
-from certimdp.checker.enclosure import Listed, is_whole, naming_cost, true_balls
-from certimdp.checker.leaving import chance_to_leave, departures, require_visits
+from certimdp.checker.unlisted.enclosure import Listed, is_whole, naming_cost, true_balls
+from certimdp.checker.unlisted.leaving import chance_to_leave, departures, require_visits
 from certimdp.model.arrays import Floats
 from certimdp.model.criteria import Average, Criterion, Discounted, Reachability
 from certimdp.model.errors import CertimdpError

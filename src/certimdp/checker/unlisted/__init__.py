@@ -1,0 +1,1 @@
+"""The proof `unlisted-1`: docs/proofs/unlisted.md."""
