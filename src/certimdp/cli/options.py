@@ -36,7 +36,9 @@ Epsilon = Annotated[
 Precision = Annotated[
     float | None,
     typer.Option(
-        "--precision", metavar="W", help="The width that you can accept around the best value."
+        "--precision",
+        metavar="W",
+        help="The width that you can accept on the best value, or the value or gain in question.",
     ),
 ]
 Delta = Annotated[

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 _ATTRIBUTES = (
     "status", "certified", "loss_bound", "epsilon", "precision", "delta", "criterion", "start",
     "calls", "message", "method", "estimated_loss", "assumptions", "policy", "value_bounds",
-    "best_bounds", "start_bounds", "values", "history", "forecast", "details",
+    "best_bounds", "start_bounds", "values", "history", "forecast", "details", "improvement",
+    "improvement_bounds", "baseline", "baseline_bounds", "changes",
 )  # fmt: skip
 
 
@@ -48,7 +49,8 @@ def _place(result: "Result", state: Any, action: Any) -> dict[str, Any]:
 def frame_of(result: "Result") -> "pd.DataFrame":
     """A row per state, with the columns of policy.csv, the calls spent there, and the values.
 
-    A schedule has these rows at step 0, and then each later step's states and actions.
+    A schedule has these rows at step 0, and then each later step's states and actions. A randomised
+    policy has a row for each action that it may play.
     """
     import pandas as pd
 
@@ -71,6 +73,13 @@ def frame_of(result: "Result") -> "pd.DataFrame":
             "best_high": result.best_bounds.array[:, 1],
         }
     )
+    if proved := certificate.improvement:
+        frame["improvement_low"], frame["improvement_high"] = proved.bounds.T
+    if certificate.weights is not None:
+        pairs = np.flatnonzero(certificate.weights)
+        frame = frame.take(space.state_of[pairs]).reset_index(drop=True)
+        frame["action"] = column([space.actions[i] for i in space.action_ids[pairs].tolist()])
+        frame.insert(2, "probability", certificate.weights[pairs])
     if certificate.schedule is None:
         return frame
     steps, states = np.divmod(np.arange(actions.size), space.n_states)
