@@ -125,7 +125,7 @@ def test_hidden_state_ends_the_run_and_keeps_its_samples(kind, words):
 
 def test_copies_that_differ_are_refused():
     def make():
-        return World(random_rows(threading.get_ident()), START)
+        return World(random_rows(ord(threading.current_thread().name[-1])), START)
 
     source = cm.Environment(make, **declared(ROWS), batch_size=20)
     with ThreadPoolExecutor(2) as pool, pytest.raises(cm.SimulatorError, match="hides state"):
