@@ -10,7 +10,7 @@ from worlds import World, declared, random_rows, require_true
 import certimdp as cm
 
 ROWS, START, GAMMA = random_rows(0), {0: 0.7, 2: 0.3}, cm.Discounted(0.8)
-either = pytest.mark.parametrize("listed", [True], ids=["listed"])
+either = pytest.mark.parametrize("listed", [True, False], ids=["listed", "found"])
 
 
 def learn(kind, limit=6, listed=True, **asked):

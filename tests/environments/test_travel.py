@@ -14,7 +14,7 @@ from certimdp.methods.travel import needs
 START = {0: 0.7, 2: 0.3}
 ROWS, ENDING = random_rows(0), random_rows(1, ending=0.3)
 GAMMA = cm.Discounted(0.8)
-either = pytest.mark.parametrize("listed", [True], ids=["listed"])
+either = pytest.mark.parametrize("listed", [True, False], ids=["listed", "found"])
 
 
 def environment(rows=ROWS, limit=None, listed=True, **more):
@@ -108,7 +108,7 @@ def test_the_ball_of_the_start_against_a_convex_program(seed):
     first, box = np.append(centre, 0), [(1e-12, 1)] * 4
     best = minimize(lambda q: -q @ values, first, bounds=box, constraints=limits, tol=1e-12)
     samples = cm.Samples(environment().problem, resets=counts)
-    for ball in resets, ResetBall.of(samples, 0.05, None):
+    for ball in resets, ResetBall.of(samples, 0.05):
         assert ball.most(values) == pytest.approx(-best.fun, abs=1e-5)
 
 

@@ -9,7 +9,10 @@ import numpy as np
 
 from certimdp.certificate.sets.radii import all_functions_ball
 from certimdp.model.arrays import Floats, Ints
+from certimdp.model.criteria import Criterion, Discounted, FiniteHorizon, Reachability, Total
+from certimdp.model.problem import Problem
 
+SIDES = np.array([-1, 1])
 RESETS = 0.02  # The share of delta for the start of an environment.
 
 
@@ -67,6 +70,26 @@ Start: TypeAlias = Floats | Resets | None
 def weights_of(start: Start) -> Floats | None:
     """The start as an estimate, for plans. No proof may rest on it."""
     return start.frequencies if isinstance(start, Resets) else start
+
+
+def value_range(problem: Problem, criterion: Criterion) -> tuple[float, float]:
+    """The least and the most that a state never met can be worth, rounded outward."""
+    if isinstance(criterion, Reachability):
+        return 0.0, 1.0
+    paid = [*problem.reward_range, *[0.0] * problem.episodic]
+    ends = np.array([min(paid), max(paid)])
+    if isinstance(criterion, Total):
+        ends = np.where(ends * SIDES > 0, criterion.return_range or np.inf * SIDES, 0)
+        ends = np.array([min(ends[0], 0), max(ends[1], 0)])
+    elif isinstance(criterion, FiniteHorizon):
+        powers = criterion.discount ** np.arange(criterion.steps + 1)
+        last = np.append(criterion.terminal_values(problem.space), 0)
+        ends = ends * powers[:-1].sum() + powers[-1] * np.array([last.min(), last.max()])
+    else:
+        assert isinstance(criterion, Discounted)
+        ends = ends / (1 - criterion.gamma)
+    low, high = (ends + 1e-12 * SIDES * np.abs(ends[np.isfinite(ends)]).sum()).tolist()
+    return low, high
 
 
 def delta_left(delta: float, start: Start) -> float:

@@ -55,19 +55,20 @@ def check(
     samples: Samples,
     criterion: Criterion,
     delta: float,
-    given: Floats | Resets | None,
+    start: Start | Resets,
     certificate: Certificate,
 ) -> None:
     """Raise CertimdpError unless the counts support the loss bound and every interval."""
     samples.require_unrefuted()
-    if samples.space.unlisted is not None:
-        check_unlisted(check, samples, criterion, delta, given, certificate)
+    if isinstance(start, Resets):
+        ball = ResetBall.of(samples, delta)
+        check(samples, criterion, delta * (1 - SHARE), ball, certificate)
+        _check_at_resets(certificate, start, ball)
         return
-    start: Start
-    if isinstance(given, Resets):
-        start, delta = ResetBall.of(samples, delta, None), delta * (1 - SHARE)
-        _check_at_resets(certificate, given, start)
-    elif (start := given) is not None and not (start.min() >= 0 and abs(start.sum() - 1) < 1e-9):
+    if samples.space.unlisted is not None:
+        check_unlisted(check, samples, criterion, delta, start, certificate)
+        return
+    if isinstance(start, np.ndarray) and not (start.min() >= 0 and abs(start.sum() - 1) < 1e-9):
         raise CertimdpError("The start probabilities are no distribution.")
     samples, delta = close(samples, delta)
     own = _checked(samples, criterion, delta, start, certificate)
@@ -80,11 +81,16 @@ def check(
 
 
 def _check_at_resets(certificate: Certificate, resets: Resets, ball: ResetBall) -> None:
-    """A result derives its intervals at the start from those by state, which are checked later."""
-    for rows in certificate.value_bounds, certificate.best_bounds:
-        if rows is not None:
+    """A result derives its intervals at the start from those by state, which have been checked.
+
+    If the states are not listed, the witness has further rows for those that were never met.
+    """
+    enclosure = getattr(certificate.witness, "listed", certificate)
+    for name in "value_bounds", "best_bounds":
+        if (rows := getattr(certificate, name)) is not None:
             stated = between(rows, resets)
-            found = [-ball.most(-rows[:, 0], -1), ball.most(rows[:, 1], 1)]
+            rows = np.r_[rows, getattr(enclosure, name)[len(rows) :]]
+            found = [-ball.most(-rows[:, 0]), ball.most(rows[:, 1])]
             if not _covered(np.array([stated]), np.array([found])).all():
                 raise CertimdpError(
                     f"An interval at the start is stated as {list(stated)}, but the counts and the "

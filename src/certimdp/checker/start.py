@@ -15,27 +15,25 @@ SHARE = 0.02
 
 @dataclass(frozen=True)
 class ResetBall:
-    """The ball of one pair. `beyond` has the range of a state that was never met, if any can be."""
+    """The ball of one pair, whose reach is every state."""
 
     ball: Balls
-    beyond: tuple[float, float] | None
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, samples: Samples, delta: float, beyond: tuple[float, float] | None) -> Self:
+    def of(cls, samples: Samples, delta: float) -> Self:
         counts = np.asarray(samples.resets)
         fits = counts.ndim == 1 and len(counts) <= samples.space.n_states
         if not (fits and counts.dtype.kind == "i" and (counts >= 0).all()):
             raise CertimdpError("The resets must be whole counts, at most one for each state.")
         cells = np.array([(0, state, 0, counts[state]) for state in np.flatnonzero(counts)], CELL)
         reach = np.array([(0, ANYWHERE, 0, 0)], REACH)
-        return cls(all_functions(cells, reach, 1, np.log(1 / (SHARE * delta))), beyond)
+        return cls(all_functions(cells, reach, 1, np.log(1 / (SHARE * delta))))
 
     @np.errstate(all="ignore")
-    def most(self, by_state: Floats, side: int = 0) -> float:
-        """The largest mean of `side` times a value or, with 0, of a gap between two values."""
-        low, high = self.beyond or (np.inf, -np.inf)
-        values = np.append(by_state, (high - low, high, -low)[side])
+    def most(self, by_state: Floats) -> float:
+        """The largest mean in the ball."""
+        values = by_state.astype(float)
         if not np.isfinite(top := values.max()) or self.ball.radius[0] == np.inf:
             return float(top)
         own = values[self.ball.centre["successor"]]

@@ -13,6 +13,7 @@ from certimdp.learning.resuming import changed
 from certimdp.learning.travelling import TravellingLearner
 from certimdp.methods.travel.journey import goes_on
 from certimdp.model.arrays import Ints
+from certimdp.model.criteria import Reachability
 from certimdp.model.errors import CertimdpError
 from certimdp.results.result import Status
 from certimdp.samples.batches import Owed
@@ -21,7 +22,7 @@ from certimdp.simulation.checks.contents import Contents
 from certimdp.simulation.checks.signature import Signature
 from certimdp.simulation.checks.simulator_checks import Check
 from certimdp.simulation.environments.environment import Environment
-from certimdp.simulation.environments.legs import Reading, menus_of, replay_of
+from certimdp.simulation.environments.legs import Reading, menus_of, met_in, replay_of
 from certimdp.simulation.environments.seeds import FIXED_SEED, Marks, streams_of
 from certimdp.simulation.environments.spaces import known_memory
 from certimdp.simulation.environments.walker import Leg, Order, walk
@@ -126,7 +127,11 @@ class Traveller:
         if streams & learner.run.samples.streams:
             raise SimulatorError(f"This copy was not used, as it repeats another. {FIXED_SEED}")
 
-        reading = Reading.of(leg, learner.problem)
+        listed = learner.problem.space.unlisted is None
+        lands = listed or isinstance(learner.run.task.criterion, Reachability)
+        if not listed:
+            learner.meet(met_in(leg, lands))
+        reading = Reading.of(leg, learner.problem, lands)
         if expected is None:
             self.trail.add(reading.calls, leg.copy)
         elif np.array_equal(reading.tried, expected):

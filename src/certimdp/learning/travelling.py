@@ -10,6 +10,7 @@ from certimdp.methods.stalls import EXHAUSTED
 from certimdp.methods.travel.journey import Journey
 from certimdp.methods.travel.needs import out_of_reach, wanted_resets
 from certimdp.model.arrays import Ints
+from certimdp.model.errors import CertimdpError
 from certimdp.results.run import Run
 from certimdp.samples.tally import Tally
 from certimdp.simulation.checks.simulator_checks import Check
@@ -35,12 +36,14 @@ class TravellingLearner(Learner):
         return journey.walking or (more and run.calls_left > 0)
 
     def _advice(self, run: Run) -> Advice:
+        if not run.samples.space.n_states:
+            raise CertimdpError("The run ended before its first reset, so no state is known.")
         advice, task = super()._advice(run), run.task.given(run.samples)
         resets = run.samples.resets.sum()
         known = (advice.stall or "").startswith(EXHAUSTED)  # Of the pairs, not of the reset.
         if known and (not resets or wanted_resets(task, advice.certificate) > resets):
             return replace(advice, request=np.ones_like(run.samples.counts), stall=None)
-        if advice.request is None or run.journey is None:
+        if advice.request is None or run.journey is None or run.samples.space.unlisted:
             return advice
         on_values = task.aim(advice.certificate).on_values
         rounds = run.history_to(advice)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certimdp.certificate.certificate import Certificate, at_start, between
-from certimdp.certificate.start import Resets, Start
+from certimdp.certificate.start import Resets, Start, value_range
 from certimdp.methods.trend import Trend
 from certimdp.methods.unlisted.tasks import (
     has_test,
@@ -19,7 +19,7 @@ from certimdp.methods.unlisted.tasks import (
     require_finite_terminal,
     strategy_on,
 )
-from certimdp.model.arrays import Ints
+from certimdp.model.arrays import Floats, Ints
 from certimdp.model.criteria import (
     Average,
     Criterion,
@@ -115,7 +115,8 @@ class Task:
         """With no start of its own, an environment's task starts where its resets lead."""
         if not samples.problem.travels or isinstance(self.start, np.ndarray):
             return self
-        return replace(self, start=Resets(samples.starts, self.delta))
+        beyond = value_range(samples.problem, self.criterion) if samples.space.unlisted else None
+        return replace(self, start=Resets(samples.starts, self.delta, beyond))
 
     def require_landings(self, samples: Samples) -> None:
         """Refuse to count as a miss a last state that the target's function was never asked of."""
@@ -263,6 +264,7 @@ class Advice:
             is a suspicion that the request looks into.
         details: Whatever else the method reports, for `Result.details`.
         stage: A commitment that begins with this request.
+        wanted: For a journey, the calls in all that each pair is worth, even if it has had more.
         forecast_range: The loop fills this in, from `Method.forecast_range`.
     """
 
@@ -273,6 +275,7 @@ class Advice:
     stall: str | None = None
     details: Details | None = None
     stage: Stage | None = None
+    wanted: Floats | None = None
     forecast_range: tuple[float, float] | None = None
 
 

@@ -1,14 +1,13 @@
 """The claims of `unlisted-1`, which rest on certificates of listed problems."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from certimdp.certificate.certificate import Certificate, Enclosed
-from certimdp.certificate.start import Resets
 from certimdp.checker.bounds import require
+from certimdp.checker.start import ResetBall
 from certimdp.checker.unlisted.enclosure import Listed, is_whole, naming_cost, true_balls
 from certimdp.checker.unlisted.leaving import chance_to_leave, departures, require_visits
 from certimdp.model.arrays import Floats
@@ -73,7 +72,7 @@ def _loss_with_sinks(
 ) -> float:
     """The loss where every state outside `order` is the best sink, and what leaving may cost."""
     witness, met = stated.witness, first.met
-    if not isinstance(criterion, Discounted) or isinstance(start, Resets):
+    if not isinstance(criterion, Discounted) or isinstance(start, ResetBall):
         raise CertimdpError("The witness `sinks` needs a discount and a given start.")
     order, sinks = np.asarray(witness.order), witness.sinks
     fits = order.ndim == 1 and order.dtype.kind == "i" and len(np.unique(order)) == len(order)
@@ -138,6 +137,4 @@ def _both(one: Any, other: Floats) -> Any:
 
 
 def _padded(start: Any, extra: int) -> Any:
-    if isinstance(start, Resets):
-        return replace(start, counts=np.pad(start.counts, (0, extra)))
-    return np.pad(start, (0, extra))
+    return start if isinstance(start, ResetBall) else np.pad(start, (0, extra))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from certimdp.certificate.proof import Proof
+from certimdp.certificate.proof import Evidence, Proof
 from certimdp.certificate.prove import evidence_of
 from certimdp.methods.adaptive.allocation import Allocation, Planner, Plans, cheapest_plan
 from certimdp.methods.adaptive.interval_stages import committed_policy, next_blocks
@@ -18,13 +18,17 @@ from certimdp.methods.caution.choice import at_the_end
 from certimdp.methods.method import Advice, Aim, Memory, Method, Task
 from certimdp.methods.stalls import Stall
 from certimdp.methods.subject import Subject, subject_of
+from certimdp.methods.travel.wants import by_pressure
 from certimdp.methods.trend import Trend
+from certimdp.methods.unlisted.pressure import of_a_task
 from certimdp.model.arrays import Floats, Ints
+from certimdp.model.criteria import Average
 from certimdp.samples.samples import Samples
 from certimdp.samples.stage import Stage
 
 FIRST_CALLS = 4  # At each pair, before any plan.
 LEAST_GROWTH = 0.02  # A round that would add less goes the whole way to the plan.
+SATED = 0.5  # A plan never has fewer calls than were made. Where it has no more, take this part.
 HURRY = 1e6  # Pairs times states past which rounds take long, and so are made fewer.
 
 
@@ -52,8 +56,8 @@ class Adaptive(Method):
         if (subject := subject_of(task, samples, proof, likely)).over:
             return Advice(proof.certificate, None, stall=subject.reason)
         if samples.problem.travels:
-            (extra, forecast, notes), stage = _whole_way(*subject, notes), None
-        elif found := next_blocks(task, samples, evidence, subject):
+            return _heading(task, samples, evidence, proof, subject, notes)
+        if found := next_blocks(task, samples, evidence, subject):
             extra, forecast, stage = found
         else:
             staging = subject.proof is likely and subject.aim.target and not subject.aim.on_values
@@ -122,18 +126,27 @@ def next_calls(
     return extra, forecast, Notes(notes.bound, target, misses, plans), stage
 
 
-def _whole_way(
-    proof: Proof, aim: Aim, stall: Stall | None, notes: Notes
-) -> tuple[Floats, float | None, Notes]:
-    """As `next_calls`, but all that the plan lacks. A journey decides how far a round goes."""
-    calls, sampled = proof.form.calls.astype(float), ~proof.form.known
-    target = aim.target or _finite(aim.bound, proof) / 2
-    plan, plans = _plan(proof, planners_of(proof, aim.on_values), aim, target, notes)
-    wanted = np.maximum(
-        plan.calls, FIRST_CALLS if stall is None or stall.calls is None else stall.calls
-    )
-    extra = np.where(sampled, (wanted - calls).clip(1, 1e15), 0)
-    return extra, None, Notes(notes.bound, target, 0, plans)
+def _heading(
+    task: Task, samples: Samples, evidence: Evidence, answer: Proof, subject: Subject, notes: Notes
+) -> Advice:
+    """For an environment: the whole plan. A journey decides how far a round goes."""
+    (proof, aim, stall), space = subject, samples.space
+    form, target = proof.form, aim.target or _finite(aim.bound, proof) / 2
+    plans: Plans = {}
+    few = (form.calls < FIRST_CALLS) & ~form.known
+    if few.any() and not isinstance(task.criterion, Average):
+        parts = of_a_task(task, evidence, answer, space)
+        wanted = by_pressure(np.sum([part for part, _ in parts], axis=0), form.calls, aim)
+    else:
+        plan, plans = _plan(proof, planners_of(proof, aim.on_values), aim, target, notes)
+        wanted = np.where(plan.calls > 1.001 * form.calls, plan.calls, SATED * form.calls)
+        wanted[few] = wanted.max()
+    if stall and stall.calls is not None:
+        wanted = np.maximum(wanted, stall.calls)
+    wanted = np.where(form.known, 0, wanted)[: space.n_pairs]
+    memory = Notes(answer.loss_bound, target, 0, plans).memory()
+    request = np.ones(space.n_pairs, np.int64)
+    return Advice(answer.certificate, request, None, memory, subject.reason, wanted=wanted)
 
 
 def _finite(bound: float, proof: Proof) -> float:

@@ -20,7 +20,7 @@ from certimdp.samples.samples import Samples
 
 SLICES = 40  # For each doubling of the calls.
 DEAREST = 1e6  # No call is worth more than this many of the average one.
-SATED = 0.9  # A plan never asks for fewer calls than were made, so meeting it says little more.
+HEAD_START = 2  # Added to each pair's calls, since the first few say little.
 TRAPPED = 200  # The mean calls at the pairs of a closed set, after which a reset may leave it.
 
 
@@ -95,8 +95,8 @@ def behaviour(
     gamma, used, values = 1 - 1 / max(leg, 2), np.zeros(len(counts)), None
     slices = int(np.clip(SLICES * calls / samples.calls, 2, SLICES / 4))
     for _ in range(slices):
-        worth = (aims / (counts + used + 0.5)) ** 1.5
-        worth -= SATED * np.minimum(worth, 1)
+        worth = (aims / (counts + used + HEAD_START)) ** 1.5
+
         worth = np.minimum(
             worth / (worth @ (counts + used) / (samples.calls + calls) + 1e-300), DEAREST
         )

@@ -14,7 +14,9 @@ from certimdp.model.criteria import Average, Discounted, FiniteHorizon
 from certimdp.samples.samples import Samples
 
 SHORTEST_LEG, LONGEST_HORIZON = 32, 4096
-FIRST_CALLS = 4  # What a pair wants that was met after the round began.
+FIRST_CALLS = 4.0
+GROWTH = 1.6  # The most by which a round multiplies the calls.
+MEMORY = 0.4  # The weight of the earlier rounds' plans.
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,7 @@ class Journey:
 
     Attributes:
         wanted, resets: The calls in all that the round wants at each pair, and of the reset.
+        frontier: What it wants at each pair of a state that is first entered after it began.
         left: The calls of the round that are in no stage yet.
         chances: The stage's behaviour policy, by pair. It covers the states known at its start.
         legs, walked: The calls of each of the stage's legs, and how many legs are done.
@@ -33,6 +36,7 @@ class Journey:
     """
 
     wanted: Floats = field(default_factory=lambda: np.zeros(0))
+    frontier: float = FIRST_CALLS
     resets: float = 0.0
     left: int = 0
     chances: Floats = field(default_factory=lambda: np.zeros(0))
@@ -58,11 +62,19 @@ class Journey:
         """With a new round. The nearer the bound is to its aim, the shorter that is."""
         assert advice.request is not None
         aim = task.aim(advice.certificate)
-        growth = np.clip((aim.bound / aim.target) ** 0.6, 1.04, 2) if aim.target else 1.5
-        wanted = np.where(advice.request > 0, samples.counts + advice.request, 0.5)
+        growth = np.clip((aim.bound / aim.target) ** 0.6, 1.04, GROWTH) if aim.target else 1.5
+        asked = (samples.counts + advice.request) * (advice.request > 0)
+        wanted = np.maximum(asked if advice.wanted is None else advice.wanted, 0.5)
+        size, been = len(self.wanted), entered(samples)[samples.space.state_of]
+        if advice.wanted is not None and size:  # Rival policies take turns to lead.
+            scale = wanted[:size].sum() / self.wanted.sum()
+            both = (1 - MEMORY) * wanted[:size] ** 1.5 + MEMORY * (scale * self.wanted) ** 1.5
+            wanted[:size] = np.where(wanted[:size] > 0.5, both ** (2 / 3), 0.5)
+        frontier = float(wanted[been & (samples.counts == 0)].max(initial=FIRST_CALLS))
+        wanted[~been] = 0
         resets = 0.0 if goes_on(task) else wanted_resets(task, advice.certificate)
         left = ceil((growth - 1) * samples.calls)
-        return replace(self, wanted=wanted, resets=resets, left=max(left, 1))
+        return replace(self, wanted=wanted, frontier=frontier, resets=resets, left=max(left, 1))
 
     def staged(self, task: Task, samples: Samples, size: int | None, most: float) -> Self:
         """With the next stage, of at most `most` calls in legs of `size`.
@@ -77,7 +89,8 @@ class Journey:
         chances = np.zeros(0)
         if samples.resets.any():
             more = samples.space.n_pairs - len(self.wanted)
-            wanted = np.pad(self.wanted, (0, more), constant_values=FIRST_CALLS)
+            wanted = np.pad(self.wanted, (0, more))
+            wanted[wanted == 0] = self.frontier
             cut = self.cuts / (self.cut_steps + 1)
             chances = behaviour(samples, wanted, self.resets, stage, size, cut, goes_on(task))
         return replace(

@@ -5,20 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from certimdp.certificate.start import weights_of
 from certimdp.certificate.unlisted.enclosure import still_open
 from certimdp.certificate.unlisted.sinks import Sinks
 from certimdp.methods.adaptive.adaptive import next_calls
 from certimdp.methods.adaptive.notes import Notes
 from certimdp.methods.method import Advice, Aim, Memory, Method, Task
 from certimdp.methods.subject import subject_of
+from certimdp.methods.travel.wants import by_pressure
 from certimdp.methods.unlisted.answer import Answer, Listing
-from certimdp.methods.unlisted.pressure import of_a_policy, of_the_best
+from certimdp.methods.unlisted.pressure import of_a_task
 from certimdp.methods.unlisted.settled import settled_calls
 from certimdp.methods.unlisted.stops import stop_of
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.criteria import Average
-from certimdp.model.strategy import Strategy
 from certimdp.samples.samples import Samples
 
 FIRST = 8  # The first calls at a pair.
@@ -41,6 +40,9 @@ class Exploring(Method):
         stall, progress = stop_of(answer, aim, memory)
         if stall:
             return Advice(certificate, None, stall=stall)
+        if samples.problem.travels:
+            whole = by_pressure(_pressure(answer), samples.counts, aim)
+            return Advice(certificate, _whole(whole), memory=progress, wanted=whole)
         extra, forecast, plans = wanted(answer, aim, memory)
         return Advice(certificate, _whole(extra), forecast, {**plans, **progress})
 
@@ -91,22 +93,11 @@ def _pressure(answer: Answer) -> Floats:
     """On each pair met. A state with no sample has it on the pairs that a given policy plays."""
     listing = answer.listing
     task, enclosure, evidence = listing.task, listing.enclosure, listing.evidence
-    sets, start, space = evidence.confidence, weights_of(task.start), enclosure.met.space  # type: ignore[attr-defined]
-    start = np.full(space.n_states, 1 / space.n_states) if start is None else start
-    own, asked = listing.strategy(answer.proof), listing.asked
-    intervals = task.precision is not None or task.epsilon is None
-    parts: list[tuple[Floats, Strategy | None]] = []
-    if task.policy is None or task.epsilon is not None:
-        parts.append((of_the_best(sets, getattr(evidence, "best", None), start), None))
-    if task.policy is None and task.baseline == own:  # A better one must be found, and proved.
-        own = listing.strategy(evidence.likely())
-    sides = (-1, 1) if task.policy or (intervals and task.baseline) else (-1,)
-    parts += [(of_a_policy(sets, own, side, start), asked.policy) for side in sides]
-    if intervals and task.baseline:
-        parts += [(of_a_policy(sets, task.baseline, side, start), asked.baseline) for side in sides]
+    space, offsets = enclosure.met.space, answer.proof.form.offsets
     pressure = np.zeros(space.n_pairs)
-    for part, given in parts:
-        by_state = np.add.reduceat(part, sets.form.offsets[:-1])[space.state_of]
+    for part, name in of_a_task(task, evidence, answer.proof, space):
+        given = getattr(listing.asked, name, None)
+        by_state = np.add.reduceat(part, offsets[:-1])[space.state_of]
         plays = given.used(space.n_pairs) if given else 1 / np.diff(space.offsets)[space.state_of]
         pressure += np.where(enclosure.kept, part[enclosure.image], by_state * plays)
     return pressure

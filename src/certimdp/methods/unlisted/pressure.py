@@ -6,6 +6,7 @@ policy in the worst. Each pair adds its rise every time that they use it.
 
 from collections.abc import Iterable, Iterator
 from itertools import islice, repeat
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +14,15 @@ from certimdp.certificate.bracket.induction import ceilings, policy_ceilings
 from certimdp.certificate.form import Form
 from certimdp.certificate.objectives.horizon import HorizonReward
 from certimdp.certificate.policies import plug_in
+from certimdp.certificate.proof import Proof
 from certimdp.certificate.sets.balls import Balls
 from certimdp.certificate.sets.confidence import Confidence
+from certimdp.certificate.start import weights_of
 from certimdp.methods.adaptive.descent import softly_best
 from certimdp.methods.adaptive.projected.balls import slopes_of
+from certimdp.methods.method import Task
 from certimdp.model.arrays import Floats, Ints
+from certimdp.model.space import Space
 from certimdp.model.strategy import Strategy
 from certimdp.planning.iteration.relative import Relative
 
@@ -26,6 +31,24 @@ ENDLESS = 100.0  # It stands in for an infinite total.
 
 Step = tuple[Floats, Floats, Floats]
 """Each pair's share of its state and its slope, and the chance of each cell."""
+
+
+def of_a_task(task: Task, evidence: Any, answer: Proof, space: Space) -> list[tuple[Floats, str]]:
+    """For each bound in question, with "policy" or "baseline" if it is on one of the task's."""
+    sets, start = evidence.confidence, weights_of(task.start)
+    start = np.full(space.n_states, 1 / space.n_states) if start is None else start
+    offsets = sets.form.offsets[: sets.form.n_listed + 1]
+    own, parts = answer.certificate.strategy(offsets), []
+    intervals = task.precision is not None or task.epsilon is None
+    if task.policy is None or task.epsilon is not None:
+        parts.append((of_the_best(sets, getattr(evidence, "best", None), start), "best"))
+    if task.policy is None and task.baseline == own:  # A better one must be found, and proved.
+        own = evidence.likely().certificate.strategy(offsets)
+    sides = (-1, 1) if task.policy or (intervals and task.baseline) else (-1,)
+    parts += [(of_a_policy(sets, own, side, start), "policy") for side in sides]
+    if intervals and task.baseline:
+        parts += [(of_a_policy(sets, task.baseline, side, start), "baseline") for side in sides]
+    return parts
 
 
 def of_the_best(confidence: Confidence, best: Relative | None, start: Floats) -> Floats:

@@ -72,6 +72,8 @@ def require_finite_terminal(criterion: Criterion) -> None:
 
 def strategy_on(space: Space, policy: AnyPolicy, steps: int | None) -> Strategy:
     """A policy on the states met. It may name others too."""
+    if not space.n_states:  # An environment has none until its first reset.
+        return Strategy(np.zeros(0, np.int64))
     if isinstance(policy, Schedule) and steps and policy.space != space:
         return Strategy(
             np.array([strategy_on(space, policy.at(t), None).pairs for t in range(steps)])
@@ -95,6 +97,8 @@ def extended(old: Strategy, problem: Problem, policy: Any, steps: int | None) ->
     space, size = problem.space, old.pairs.shape[-1]
     part, first = restricted(problem, np.arange(size, space.n_states))[0].space, space.offsets[size]
     new = strategy_on(part, policy, steps)
+    if not size:
+        return new
     pairs = np.concatenate((old.pairs, first + new.pairs), axis=-1)
     if old.weights is None and new.weights is None:
         return Strategy(pairs)

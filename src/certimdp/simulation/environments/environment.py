@@ -73,10 +73,7 @@ class Environment:
         self._declare = partial(
             problem_of, actions=self._actions(actions), reward_range=reward_range, **declarations
         )
-        if states is None:
-            states = values_in(getattr(self.env, "observation_space", None))
-        if states is None:
-            raise CertimdpError("List the states in states=.")
+
         self.problem: Problem = self._problem(states, episodic is None or episodic).choosing(
             fallback, max_states
         )

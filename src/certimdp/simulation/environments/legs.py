@@ -30,11 +30,10 @@ def menus_of(space: Space, chances: Floats) -> dict[Hashable, list[float]]:
     return menus
 
 
-def entered_in(leg: Leg, space: Space) -> list[Any]:
-    """The labels of a leg's states that are not listed, but for those that only ended episodes."""
-    if space.unlisted is None:
-        return []
-    return [leg.names[state] for state in np.unique(np.delete(leg.seen, leg.terminated)).tolist()]
+def met_in(leg: Leg, lands: bool) -> list[Any]:
+    """The names of a leg's states. Those that only ended episodes count only if it `lands`."""
+    states = np.unique(leg.seen if lands else np.delete(leg.seen, leg.terminated))
+    return [leg.names[state] for state in states[states > STRAY].tolist()]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +53,8 @@ class Reading:
     error: CertimdpError | None
 
     @classmethod
-    def of(cls, leg: Leg, problem: Problem) -> Self:
+    def of(cls, leg: Leg, problem: Problem, lands: bool) -> Self:
+        """Unless it `lands`, a termination does not say where."""
         space, size, error = problem.space, len(leg.seen), leg.error
         names = leg.names[STRAY + 1 :]
         if space.unlisted:
@@ -62,7 +62,9 @@ class Reading:
         numbers = np.array([-1, -1, *names], np.int64)
         successors, ended = numbers[leg.seen], np.zeros(size, bool)
         ended[leg.terminated] = True
-        outcomes = np.where(ended, space.landed(successors, leg.seen >= STRAY), successors)
+        landings = space.landed(successors, leg.seen >= STRAY) if lands else space.end
+        outcomes = np.where(ended, landings, successors)
+        successors = np.where(ended & (not lands), -1, successors)
         states = numbers[np.append(leg.first, leg.seen)[: len(leg.choices)]]
         tried = np.where(leg.choices == RESET, -1, space.offsets[states] + leg.choices)
         rows = np.arange(size)
