@@ -103,9 +103,10 @@ class Stages:
         return _in_blocks(stage, extra, self.left), plans, stage
 
     def _is_ripe(self, plan: Allocation, pairs: Ints) -> bool:
-        """Whether the plan has settled, and the pilot is large enough to trust it."""
-        calls = self.evidence.form.calls
-        last = min((each.cost for each in self.earlier.values()), default=0)
+        """Whether the plan led last round too, has settled, and rests on a large enough pilot."""
+        calls, costs = self.evidence.form.calls, {k: x.cost for k, x in self.earlier.items()}
+        if (last := costs.get(NEXT)) is None or last > min(costs.values()):
+            return False
         settled = plan.cost < STEADY * min(last, self._markup(plan) * plan.calls.sum())
         own, others = calls[pairs].sum(), np.delete(calls, pairs).sum()
         enough = others >= RIVALS * np.delete(plan.calls, pairs).sum()
