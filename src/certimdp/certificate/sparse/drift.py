@@ -34,6 +34,6 @@ class Drift(NamedTuple):
         """How far an error's mean can move, if it is within `far` of the pilot's mean."""
         return self.distance * spreads + self.new * far
 
-    def spread(self, spreads: Floats, far: Floats) -> Floats:
-        """The most that its standard deviation can become."""
-        return np.sqrt(self.stretch * spreads**2 + self.new * far**2)
+    def spread(self, spreads: Floats, far: Floats, squares: Floats) -> Floats:
+        """The most that its standard deviation can become, if its mean square is `squares`."""
+        return np.sqrt(np.minimum(self.stretch * spreads**2 + self.new * far**2, squares))

@@ -31,6 +31,7 @@ from certimdp.model.arrays import Floats
 from certimdp.planning.iteration.relative import Relative, solve_relative
 from certimdp.samples.stage import Stage
 
+BETS = 69  # The sizes of bet in Lemma L2.
 RUNAWAY = 8  # How many times the errors may seem to raise the fresh noise.
 
 
@@ -38,12 +39,13 @@ RUNAWAY = 8  # How many times the errors may seem to raise the fresh noise.
 class StagedBound(SparseBound):
     """The second row of the weights is for the fresh noise, and the first for all the rest.
 
-    `own` is the drift of the fresh frequencies, by state, and `drift` that of all, by pair.
+    `chain` has the fresh frequencies and `own` their drift. `drift` is that of all the samples.
     """
 
     PROOF = "sparse-staged-1"
 
     fresh: Fresh
+    chain: sparse.csr_array
     own: Drift
     drift: Drift
 
@@ -62,7 +64,7 @@ class StagedBound(SparseBound):
         estimates = Estimates.at(form, pairs, found.values, found.gain)
         caps = Caps(estimates, confidence.around(pairs), form.calls.astype(float))
         drifts = Drift.of(chain, response.moves[pairs]), Drift.of(moves, response.moves)
-        bound = cls(caps, (), Fresh.of(stage, estimates, delta), *drifts)
+        bound = cls(caps, (), Fresh.of(stage, estimates, delta), chain, *drifts)
         return bound.forecasting(response).if_finite()
 
     def forecasting(self, response: Response) -> Self:
@@ -89,7 +91,7 @@ class StagedBound(SparseBound):
 
     @cached_property
     def scales(self) -> Floats:
-        """Near the least that meet the conditions of Lemma L2."""
+        """Near the least that meet the conditions of Lemma L3."""
         scales = np.ones(2)
         for _ in range(60):
             wanted = self._wanted(scales)[0]
@@ -102,8 +104,8 @@ class StagedBound(SparseBound):
     def second_order(self, effects: Effects) -> Floats:
         seen, sizes = self.caps.sensitivity.form.seen, effects.sizes
         far = 2 * seen.reach.largest(sizes)
-        by_size = np.sqrt(seen.mean(sizes[seen.successors] ** 2))
-        moved = self.caps.moved(np.minimum(self.drift.spread(effects.spreads, far), by_size), sizes)
+        spreads = self.drift.spread(effects.spreads, far, seen.mean(sizes[seen.successors] ** 2))
+        moved = self.caps.moved(spreads, sizes)
         return moved + self._gamma * self.drift.shift(effects.spreads, far)
 
     def witness(self, plain: Witness) -> SparseWitness:
@@ -112,14 +114,14 @@ class StagedBound(SparseBound):
     def fresh_weights(self, own: Effects, weights: Floats, rows: int = 0) -> tuple[Floats, float]:
         """Omega and its balance, given the effects at the policy's pairs."""
         fresh, far = self.fresh, 2 * self._seen.reach.largest(own.sizes)
-        nats = np.log(3 * len(SWEEPS) * (rows or _rows(self.response)) / fresh.risk)
-        squared = 2 * nats * fresh.penalty**2
-        deviation = fresh.deviation + self._gamma * self.own.spread(own.spreads, far)
-        step = (self._extent + self._gamma * far + weights) * fresh.weights
+        nats = np.log(2 * BETS * len(SWEEPS) * (rows or _rows(self.response)) / fresh.risk)
+        spread = self.own.spread(own.spreads, far, self.chain @ own.sizes**2)
+        deviation = fresh.deviation + self._gamma * spread
         variance = ((deviation + self._margin) ** 2 + weights**2) * fresh.weights
-        common = np.sqrt(squared * variance + (squared * step / 2) ** 2) + 1e-30
-        rare = (squared / 2 + nats / 3) * step
-        balance = float(np.clip(common.sum() / (common + rare).sum(), 0.5, 0.98))
+        extent = self._extent + self._gamma * (far / 2 + self.chain @ own.sizes) + weights
+        common = 1.016 * np.sqrt(2 * nats * variance) + 1e-30
+        rare = 17 / 16 * nats * extent * fresh.weights
+        balance = float(np.clip(common.sum() / (common + rare).sum(), 0.05, 0.98))
         return np.sqrt(common**2 / balance + rare**2 / (1 - balance)), balance
 
     def _wanted(self, scales: Floats) -> tuple[Floats, float]:

@@ -61,7 +61,7 @@ def _staged(
     pairs: Ints,
     witness: Any,
 ) -> Floats:
-    """A-bar, by Lemma L2."""
+    """A-bar, by Lemma L3."""
     require_members(form, witness, 2)
     require(witness, {"balance": ("float", ())})
     if not 0 < witness.balance < 1:
@@ -70,13 +70,13 @@ def _staged(
     if stage is None or not np.array_equal(stage.pairs, pairs) or not is_large(form):
         raise CertimdpError("The samples have no stage of a large model for this policy.")
     moves, pilot = moves_of(form), moves_of(pilot_of(form, stage))
-    fresh, calls, blocks = fresh_of(form, stage)
+    fresh, calls, _ = fresh_of(form, stage)
     fresh = (fresh + moves[pairs].multiply((calls == 0)[:, None])).tocsr()
     sizes, spreads, couplings = effects(form, pilot, gamma, pairs, witness)
 
     around, top = form.frequencies, form.frequencies.top(sizes, 0)
     far = top + pilot @ sizes
-    shift, spread = _drift(fresh, pilot[pairs], spreads[pairs], far[pairs])
+    shift, spread = _drift(fresh, pilot[pairs], sizes, spreads[pairs], far[pairs])
     means, deviations = _returns(form, stage, calls, gamma * witness.values)
     margin = form.rounding(abs(witness.values) + abs(witness.gain))[pairs]
     rest = abs(means - witness.values - witness.gain) + margin + gamma * shift + couplings[pairs]
@@ -88,15 +88,14 @@ def _staged(
     step = (np.max(ends, axis=0) + margin + gamma * (top[pairs] + fresh @ sizes) + omega) * each
     variance = ((deviations + margin + gamma * spread) ** 2 + omega**2) * each
     rows = 2 * form.n_states + form.n_pairs + 2 * pilot.nnz
-    x = np.log(3 * len(SWEEPS) * rows * stage.number * (stage.number + 1) / (0.04 * delta))
-    tau = (blocks + stage.planned) / (2 * np.sqrt(blocks * stage.planned)) * np.sqrt(2 * x)
-    common, rare = tau**2 * variance + (tau**2 * step / 2) ** 2, (tau**2 / 2 + x / 3) * step
+    x = np.log(2 * 69 * len(SWEEPS) * rows / (0.04 * delta) * stage.number * (stage.number + 1))
+    common, rare = 1.016**2 * 2 * x * variance, 17 / 16 * x * step
     needed = np.sqrt(common / witness.balance + rare**2 / (1 - witness.balance))
-    if not (np.array([rest, needed]) < witness.weights).all():
+    if not ((np.array([rest, needed]) < witness.weights).all() and calls.sum() < 2.0**64):
         raise CertimdpError(UNSUPPORTED)
 
-    shift, spread = _drift(moves, pilot, spreads, far)
-    moved = _moved(balls, gamma, sizes, np.minimum(spread, np.sqrt(moves @ sizes**2)))
+    shift, spread = _drift(moves, pilot, sizes, spreads, far)
+    moved = _moved(balls, gamma, sizes, spread)
     found = _beyond(form, balls, gamma, witness, 1) + moved + gamma * shift + couplings
     found[pairs] = 0
     return found
@@ -115,7 +114,7 @@ def _moved(balls: Balls, gamma: float, sizes: Floats, spreads: Floats) -> Floats
 
 
 def _drift(
-    later: csr_array, pilot: csr_array, spreads: Floats, far: Floats
+    later: csr_array, pilot: csr_array, sizes: Floats, spreads: Floats, far: Floats
 ) -> tuple[Floats, Floats]:
     """(L2): how far the error's mean can be from the pilot's, and its standard deviation."""
     rows, size = rows_of(pilot.indptr), len(spreads)
@@ -123,7 +122,8 @@ def _drift(
     np.maximum.at(ratio, rows, shared / old)
     chi = np.sqrt(sums(rows, (shared - old) ** 2 / old, size))
     new = (later - later.multiply(pilot > 0)).sum(axis=1)
-    return chi * spreads + new * far, np.sqrt(ratio * spreads**2 + new * far**2)
+    variances = np.minimum(ratio * spreads**2 + new * far**2, later @ sizes**2)
+    return chi * spreads + new * far, np.sqrt(variances)
 
 
 def _returns(form: Form, stage: Stage, calls: Floats, onward: Floats) -> tuple[Floats, Floats]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from certimdp.certificate.advantage.caps import Caps
 from certimdp.certificate.advantage.sensitivity import Estimates
@@ -18,7 +19,7 @@ from certimdp.methods.adaptive.projected.ongoing import Needs
 from certimdp.methods.adaptive.projected.sparse import ROUNDS, needs_of
 from certimdp.model.arrays import Floats
 
-SPARSE_PILOT = 0.35  # The share of the planned calls that is spent before a stage begins.
+SPARSE_PILOT = 0.45  # The share of the planned calls that is spent before a stage begins.
 ELASTICITY = 0.7  # The slope taken for a term that falls between 1/sqrt(calls) and 1/calls.
 
 
@@ -60,21 +61,18 @@ class ProjectedSparseStage:
         calls = calls.copy()
         calls[pairs] = np.maximum(fresh + self.sunk[pairs], 1)
 
-        own = np.array([kinds[pairs] * (1 / np.maximum(fresh, 1) + 1 / pilot), 0 * fresh])
-        others = np.array([kinds * (1 / made - 1 / calls).clip(0), 0 * calls])
-        if now is not None:
-            shown = np.array([now.own.distance**2, now.own.new])
-            own += min(now.fresh.calls.sum() / fresh.sum(), 1) ** 0.5 * (shown - own)
-            others += [now.drift.distance**2, now.drift.new]
-        drifts = (Drift(np.sqrt(x), 1 + np.sqrt(x), new) for x, new in (own, others))
+        own = _usual(kinds[pairs] * (1 / np.maximum(fresh, 1) + 1 / pilot))
+        others = _usual(kinds * (1 / made - 1 / calls).clip(0))
+        if now is not None:  # What the samples show counts as far as they go.
+            part = min(now.fresh.calls.sum() / fresh.sum(), 1) ** 0.5
+            own = Drift(*(x + part * (shown - x) for x, shown in zip(own, now.own, strict=True)))
+            others = now.drift._replace(distance=np.hypot(now.drift.distance, others.distance))
 
-        policy, progress = self._estimates, 1.0
-        if self.planned is not None:
-            progress = fresh.sum() / self.planned.sum()
+        policy = self._estimates
         shift, unused = -policy.advantages[pairs], 0 * fresh
-        likely = Fresh(self.risk, fresh, progress, shift, deviation, unused, unused)
+        likely = Fresh(self.risk, fresh, 1.0, shift, deviation, unused, unused)
         balls = balls_at(calls, self.proof.confidence, self._balls)
-        return StagedBound(Caps(policy, balls, calls), (), likely, *drifts)
+        return StagedBound(Caps(policy, balls, calls), (), likely, self._chain, own, others)
 
     def _pressure(
         self, bound: StagedBound, weights: Floats, effects: Effects, share: float, prices: Floats
@@ -114,6 +112,10 @@ class ProjectedSparseStage:
         return Estimates.at(self.proof.form, policy.pairs, policy.values, policy.gain)
 
     @cached_property
+    def _chain(self) -> csr_array:
+        return self.response.moves[self.proof.policy.pairs]
+
+    @cached_property
     def _balls(self) -> Balls:
         return self.proof.confidence.around(self.proof.policy.pairs)
 
@@ -128,3 +130,8 @@ class ProjectedSparseStage:
         form, policy = self.proof.form, self._estimates
         variance = form.seen.moments(policy.values, form.gamma)[1] + form.hidden_variance
         return np.sqrt(variance[policy.pairs])
+
+
+def _usual(squares: Floats) -> Drift:
+    """The drift to expect, at these chi-squared distances."""
+    return Drift(np.sqrt(squares), 1 + 2 * np.sqrt(squares), 0 * squares)
