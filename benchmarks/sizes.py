@@ -41,9 +41,9 @@ def gaps(size, rng):
 
 def grid(size, rng):
     """A walk on a square, with a drift that the action picks."""
-    side = round(size**0.5)
+    side, steps = round(size**0.5), np.array([1, -1, 0, 0])
     x, y = np.divmod(np.arange(side**2)[:, None], side)
-    near = (x + [1, -1, 0, 0]).clip(0, side - 1) * side + (y + [0, 0, 1, -1]).clip(0, side - 1)
+    near = (x + steps).clip(0, side - 1) * side + (y - steps[::-1]).clip(0, side - 1)
     chances = [0.4, 0.1, 0.25, 0.25], [0.25, 0.25, 0.1, 0.4]
     return model_of([near, near], chances, mostly_first(side**2, rng)), cm.Discounted(0.99), 0.1
 
@@ -51,7 +51,10 @@ def grid(size, rng):
 def queue(size, rng):
     """Faster service has a price, and waiting costs no more past 30 jobs."""
     jobs = np.arange(size)[:, None]
-    near, chances = (jobs + [1, -1, 0]).clip(0, size - 1), ([0.3, 0.35, 0.35], [0.3, 0.6, 0.1])
+    near, chances = (
+        (jobs + np.array([1, -1, 0])).clip(0, size - 1),
+        ([0.3, 0.35, 0.35], [0.3, 0.6, 0.1]),
+    )
     rewards = -jobs.clip(0, 30) / 30 - [0, 0.3]
     return model_of([near, near], chances, rewards), cm.Discounted(0.99), 0.5
 
