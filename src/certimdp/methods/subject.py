@@ -17,6 +17,7 @@ from certimdp.samples.samples import Samples
 
 NEAR = 0.7  # Of epsilon. A policy that seems to lose more may fail, which is worth proving too.
 EARLY = 0.3  # The part of the budget, or of the way to the precision, that looks for a policy.
+SMALL = 0.2  # Of the precision. With a smaller gain, show instead that there is no large one.
 TOO_POOR = (
     "The policy is proved to lose about {:.3g} or more, so no sample can certify it to epsilon. "
     "Raise epsilon, or leave out the policy to have a better one found."
@@ -80,6 +81,10 @@ def _to_improve(
         return focus, Aim(task.precision, width, on_values=True)
     if task.precision is None or task.width(answer.certificate) <= target:
         return rival.own, Aim(task.epsilon, rival.loss_bound)
+    if (gain := (rival.improvement.low + rival.improvement.high) / 2) > SMALL * target:
+        focus = Focus((rival.own, rival.other), width, task.start)
+        if width > 1.8 * gain:  # A little more would prove the change.
+            return focus, Aim(1.8 * gain, width, on_values=True)
     return _to_certify(task, rival.other, rival.own, Aim(target, answer.loss_bound))
 
 

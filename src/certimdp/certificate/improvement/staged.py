@@ -11,6 +11,7 @@ from certimdp.certificate.proof import Evidence
 from certimdp.certificate.staged.deviations import StagedDeviations, fresh_bound
 from certimdp.certificate.staged.fresh import risk_of
 from certimdp.certificate.staged.proof import StagedEvidence, StagedProof
+from certimdp.model.arrays import Floats
 from certimdp.model.strategy import Strategy
 
 SIDES = np.array([1, -1])
@@ -43,9 +44,12 @@ class StagedContrast(Contrast):
             extent[:, columns] += np.abs(fixed) * noise.extent * fresh.weights
             worth, response = (each[:rows] for each in own.worth)
             blur = own.blur(regret.errors[0], noise.cap.max(axis=0)) * form.objective.horizon
+            # The slip is linear in the noise, bar its margin, so it joins the anytime term.
+            rest = response - fixed + form.gamma * (fixed @ _drift(proof)) @ own.response
+            slip = noise.slip - form.gamma * fresh.distance * regret.errors[1]
+            margin = blur + np.abs(fixed) @ (slip + 2 * blur / form.objective.horizon)
             for side, turn in zip(sides, sign * SIDES, strict=True):
-                side += turn * (worth + fixed @ fresh.shift) + np.abs(fixed) @ noise.slip + blur
-                side += noise.largest(turn * (response - fixed))
+                side += turn * (worth + fixed @ fresh.shift) + noise.largest(turn * rest) + margin
             penalties[round(fresh.progress * proof.stage.planned)] = fresh.penalty
         if len(penalties) > 1:  # One stage has more whole blocks than the other.
             return None
@@ -55,6 +59,20 @@ class StagedContrast(Contrast):
         )
         high, low = np.broadcast_to(sides, (2, form.n_listed))
         return stated_gain(form, -low, high, "staged-gain-1", tuple(x.witness for x in proofs))
+
+
+def _drift(proof: StagedProof) -> Floats:
+    """The policy's chain under the fresh frequencies, less that under all of them."""
+    stage, size = proof.stage, proof.form.n_states
+    cells, calls, own = (
+        stage.whole,
+        stage.calls_in(stage.whole),
+        proof.form.seen.select(stage.pairs),
+    )
+    states, chain = np.searchsorted(stage.pairs, cells.pairs), np.zeros((size, size))
+    np.add.at(chain, (states, cells.successors), cells.counts / calls[states])
+    np.add.at(chain, (own.rows, own.successors), -own.centre * (calls > 0)[own.rows])
+    return chain
 
 
 def contrasts(evidence: Evidence, policy: Strategy, baseline: Strategy) -> list[Contrast]:

@@ -48,10 +48,14 @@ def recompute(question: Question, witnesses: Sequence[Witness]) -> Gap:
         squares, extent, slip = response.fresh_terms(noise)
         roots[k], extents[k] = abs(pilot) * np.sqrt(squares), abs(pilot) * extent
         estimate = (gamma < 1) * response.values[:size] + horizon * response.gain
-        margin = abs(pilot) @ slip + horizon * response._blur(noise, response.errors[0])
+        (sizes, spreads), drawn = response.errors, response.calls > 0
+        blur = response._blur(noise, sizes)
+        margin = abs(pilot) @ (slip - gamma * response.chi * spreads + 2 * blur) + horizon * blur
+        moved = (pilot * drawn) @ (response.fresh - response.moves[response.pairs])
+        rest = rows - pilot + gamma * moved @ response.to_values
         for side, turn in enumerate((sign, -sign)):
             sides[side] += turn * (estimate + pilot @ response.shift) + margin
-            sides[side] += noise.most(turn * (rows - pilot))
+            sides[side] += noise.most(turn * rest)
     variance = np.where(shared, roots.sum(axis=0) ** 2, (roots**2).sum(axis=0)).sum(axis=1)
     step = np.where(shared, extents.sum(axis=0), extents.max(axis=0)).max(axis=1)
     x = np.log(3 * size * number * (number + 1) / (0.04 * delta))

@@ -54,7 +54,7 @@ def next_blocks(task: Task, samples: Samples, evidence: Evidence, subject: Subje
         return None
     if not all(isinstance(own, StationaryProof) and own.deviations for own in focus.members):
         return None
-    return IntervalStages(focus, evidence, task.precision, left).next_calls()
+    return IntervalStages(focus, evidence, subject.aim.target, left).next_calls()
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,9 @@ class IntervalStages:
         needed = float(planned)
         if begun and self.target:
             needed = begun * (self.focus.width / self.target) ** 2
-        wanted = min(np.ceil(needed**0.8 * begun**0.2), 2 * begun) if begun else 0.6 * planned // 1
+        # The terms of second order fall faster than the root, so go only part of the way.
+        wanted = min(np.ceil(np.sqrt(needed * begun)), 1.5 * begun // 1) if begun else planned // 3
+        wanted = wanted if self.target else begun + planned // 2
         blocks = min(max(wanted, begun + 1), (drawn.sum() + self.left) // block.sum())
         extra = blocks * block - drawn
         if extra.min() < 0 or not extra.any():
