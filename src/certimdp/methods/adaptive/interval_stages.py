@@ -17,7 +17,7 @@ from certimdp.certificate.stationary import StationaryProof
 from certimdp.methods.adaptive.projected.interval import ProjectedInterval, Usage
 from certimdp.methods.focus import Focus
 from certimdp.methods.method import Task
-from certimdp.methods.subject import Subject
+from certimdp.methods.subject import SMALL, Subject
 from certimdp.model.arrays import Floats
 from certimdp.model.outcomes import Outcomes
 from certimdp.samples.samples import Samples
@@ -42,7 +42,11 @@ def committed_policy(task: Task, evidence: Evidence, likely: Proof) -> Proof:
     stage, own = evidence.stage, evidence.committed
     if own is None or stage is None or stage.about(task.baseline.pairs) is stage:
         return likely
-    return own if own.seeming_loss <= (task.precision or np.inf) else likely
+    if task.precision is None or own.fresh is None or own.fresh.progress < 0.5:
+        return own
+    gain = evidence.about(task.baseline.pairs).seeming_loss - own.seeming_loss
+    futile = gain < min(SMALL * task.precision, own.seeming_loss)
+    return evidence.favourite if futile or own.seeming_loss > task.precision else own
 
 
 def next_blocks(task: Task, samples: Samples, evidence: Evidence, subject: Subject) -> Round | None:
@@ -122,6 +126,8 @@ class IntervalStages:
         anytime = ProjectedInterval.of(focus)
         without = 2 * scale * anytime.at(anytime.spread(spent + calls))
         piloted = spent >= (SEARCHED if focus.search else PILOT) * calls
+        if focus.search and self.target:  # A policy chosen while so little is known may be poor.
+            piloted &= focus.width < 0.1 * form.objective.span * form.objective.width
         if not (
             piloted and calls > 4 * BLOCKS * wanted.sum() and at_one_call < without * calls**0.5
         ):
