@@ -144,7 +144,7 @@ def declared(rows, seeds):
 
 
 if __name__ == "__main__":
-    tables = {"proofs": (proofs, 5), "budgets": (budgets, 50), "declared": (declared, 3)}
+    tables = {"proofs": (proofs, 5), "budgets": (budgets, 50), "declared": (declared, 5)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table", nargs="?", default="proofs", choices=tables)
     parser.add_argument("--suite", type=Path)
