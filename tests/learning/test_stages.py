@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from itertools import pairwise
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -160,3 +161,27 @@ def test_known_pairs_get_no_fresh_calls():
     assert not result.samples.stage.block[:3].any()
     undeclared = result.samples.under(MODEL.simulator().problem)
     assert cm.verify(cm.certify(undeclared, CRITERION)).certificate.proof == "ongoing-1"
+
+
+def test_a_run_that_is_interrupted_within_a_stage_resumes_as_if_unbroken(tmp_path):
+    rows, space, fuse = MODEL.outcomes, MODEL.space, SimpleNamespace(left=np.inf)
+
+    def step(state, action, size, rng):
+        fuse.left -= size
+        if fuse.left < 0:
+            fuse.left = np.inf
+            raise KeyboardInterrupt
+        own = slice(*rows.indptr[space.pair(state, action) :][:2])
+        cells = rng.choice(np.arange(own.start, own.stop), size, p=rows.probabilities[own])
+        return rows.successors[cells], MODEL.outcome_rewards[cells]
+
+    listed = {"states": range(24), "actions": range(3), "batch_size": 500}
+    simulator = cm.Simulator(step, reward_range=(0, 1), batch=True, **listed)
+    unbroken = learn(simulator=simulator)
+    fuse.left = 0.7 * unbroken.calls
+    cut = cm.verify(learn(simulator=simulator, run_dir=tmp_path))
+    assert cut.samples.stage.drawn.counts.sum() > cut.samples.stage.whole.counts.sum()
+    assert holds(cut)
+    resumed = cm.verify(learn(simulator=simulator, run_dir=tmp_path))
+    assert (resumed.calls, resumed.loss_bound) == (unbroken.calls, unbroken.loss_bound)
+    assert resumed.certificate.proof == "staged-1"
