@@ -52,9 +52,10 @@ def count_runs(
     room, longest = _room(sizes, successors, last, most)
     if not alike or len(pairs) != len(sizes) or room < 0:
         raise IndexError("A run's size or a successor's number is out of range.")
-    owners, goals, counts = np.zeros((3, room), np.int64)
-    (means, scatter, sums), pooled = np.zeros((3, room)), np.empty(room, bool)
+    owners, goals, counts = np.empty(room, "i8"), np.empty(room, "i8"), np.empty(room, "i8")
+    means, scatter, pooled = np.empty(room), np.zeros(room), np.empty(room, bool)
     times = np.zeros((0 if durations is None else room, 3))
+    sums = np.empty(min(longest, most))
     slots = np.empty(32 * min(longest, most) + 16 + longest, np.uint32)
 
     columns = owners, goals, means, counts, scatter, pooled, times

@@ -1,7 +1,7 @@
 """Outcome counts in a size that follows the distinct outcomes, not the calls."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -165,7 +165,7 @@ class Tally:
 
     @property
     def _columns(self) -> list[Any]:
-        return [column for f in fields(self) if (column := getattr(self, f.name)) is not None]
+        return [column for column in vars(self).values() if column is not None]
 
     def _new_payoff(self) -> Bools:
         changed = _changes(self.rewards)

@@ -134,11 +134,14 @@ class Ledger:
         That is in `REPEATS` successive batches of a pair, or in one of every `REPEATS` generators.
         """
         marks = [mark for generator in made for mark in marks_of([generator])]
+        before = self._streaks.get(pair, {})
+        self._streaks[pair] = now = {mark: before.get(mark, 0) + 1 for mark in (*marks, *draws)}
+        return self.REPEATS in now.values() or (bool(made) and self._too_common(marks, len(made)))
+
+    def _too_common(self, marks: list[Hashable], made: int) -> bool:
         if len(self._counts) > self.MAX_MARKS:
             self._counts, self._made = Counter(), 0
         self._counts.update(marks)
-        self._made += len(made)
+        self._made += made
         most = self._tables + 2 * self.REPEATS + self._made // self.REPEATS
-        before = self._streaks.get(pair, {})
-        self._streaks[pair] = now = {mark: before.get(mark, 0) + 1 for mark in (*marks, *draws)}
-        return self.REPEATS in now.values() or any(self._counts[mark] > most for mark in marks)
+        return any(self._counts[mark] > most for mark in marks)

@@ -90,15 +90,16 @@ def run_job(source: Source, job: Job) -> Delivery:
     failure: BaseException | None = None
     before = states_of(source.generators)
     turn = _ONE_THREAD if job.alone else nullcontext()
+    # The streams come first, since the watch would look into the making of each.
+    keys = [(*job.key, *name) for name in job.batches.names.tolist()]
+    streams = [stream(*key) for key in keys]
     with turn, borrowed_globals(), generators_made(4) as made:
         start = perf_counter()
         try:
-            for pairs, sizes, name in job.batches:
+            for (pairs, sizes, _), key, rng in zip(job.batches, keys, streams, strict=True):
                 if time() >= job.deadline:
                     break
-                key = *job.key, *name
                 reseed_globals(*key)
-                rng = stream(*key)
                 made.clear()
                 drawn.append(source.draw(pairs, sizes, rng, job.deadline))
                 if source.ledger.repeats(int(pairs[0]), made[:], draw_globals()):

@@ -1,5 +1,6 @@
 """Sampling a step function one call at a time."""
 
+import struct
 from array import array
 from collections.abc import Mapping
 from functools import cached_property
@@ -47,7 +48,9 @@ class PlainSource(StepSource):
                 returned += [step(state, action, rng) for _ in islice(turns, size)]
             except Exception as error:
                 raise raised(self.problem, pair, error) from error
-        return read_outcomes(self.problem, *first_calls(pairs, sizes, len(returned)), returned)
+        if deadline < inf:
+            pairs, sizes = first_calls(pairs, sizes, len(returned))
+        return read_outcomes(self.problem, pairs, sizes, returned)
 
 
 def read_outcomes(problem: Problem, pairs: Ints, sizes: Ints, returned: list[Any]) -> Drawn:
@@ -76,15 +79,18 @@ def read_outcomes(problem: Problem, pairs: Ints, sizes: Ints, returned: list[Any
         else:
             found = [numbers[state] for state, _ in returned]
         rewards = [outcome[1] for outcome in returned]
-        return (
-            np.frombuffer(array("q", found), np.int64),
-            np.frombuffer(array("d", rewards)),
-            durations,
-        )
-    except (LookupError, TypeError, ValueError, OverflowError):
+        return _packed(found, "q"), _packed(rewards, "d"), durations
+    except (LookupError, TypeError, ValueError, OverflowError, struct.error):
         for pair, outcome in zip(pairs.repeat(sizes).tolist(), returned, strict=True):
             _check(problem, pair, outcome)
         raise
+
+
+def _packed(numbers: list[Any], kind: str) -> Any:
+    """Twice as fast as `np.array`, and it takes no text for a number."""
+    packed = np.empty(len(numbers), np.int64 if kind == "q" else np.float64)
+    struct.pack_into(f"{len(numbers)}{kind}", packed.data, 0, *numbers)
+    return packed
 
 
 def _with_rewards(problem: Problem, pairs: Ints, sizes: Ints, returned: list[Any]) -> list[Any]:

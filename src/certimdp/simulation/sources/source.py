@@ -114,8 +114,11 @@ class StepSource(Source):
         self, pairs: Ints, sizes: Ints, rng: np.random.Generator, deadline: float = inf
     ) -> Tally:
         successors, rewards, durations = self.outcomes(pairs, sizes, rng, deadline)
-        pairs, sizes = first_calls(pairs, sizes, len(rewards))
-        owners = pairs.repeat(sizes) if len(pairs) > 1 else np.broadcast_to(pairs, len(rewards))
+        if deadline < inf:
+            pairs, sizes = first_calls(pairs, sizes, len(rewards))
+        # One pair owns every call, through a stride of 0.
+        alone = np.ndarray(len(rewards), pairs.dtype, pairs[:1].copy(), strides=(0,))
+        owners = alone if len(pairs) == 1 else pairs.repeat(sizes)
         rewards = checked_rewards(self.problem, owners, successors, rewards)
         durations = checked_durations(self.problem, owners, durations)
         space = self.problem.space
