@@ -51,14 +51,14 @@ def is_stream(generator: Any) -> bool:
     return isinstance(getattr(getattr(generator, "bit_generator", None), "seed_seq", None), _Seed)
 
 
-@kernel()
+@kernel(_nrt=False)
 def seed_compiled(python: int, numpy: int) -> None:
     """Compiled code has its own `random` and `numpy.random`, one of each for every thread."""
     random.seed(python)
     np.random.seed(numpy)  # noqa: NPY002
 
 
-@kernel()
+@kernel(_nrt=False)
 def draw_compiled() -> tuple[float, float]:
     """The next number of each of those two."""
     return random.random(), np.random.random()  # noqa: NPY002
