@@ -12,8 +12,7 @@ from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-_TRIED = {(0, minor) for minor in range(60, 69)}  # The releases of numba whose insides `_load` fits.
+_TRIED = {(0, minor) for minor in range(60, 69)}  # The releases of numba that `_load` fits.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 

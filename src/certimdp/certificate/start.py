@@ -7,7 +7,6 @@ from typing import TypeAlias
 
 import numpy as np
 
-from certimdp.certificate.sets.radii import all_functions_ball
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.criteria import Criterion, Discounted, FiniteHorizon, Reachability, Total
 from certimdp.model.problem import Problem
@@ -37,6 +36,8 @@ class Resets:
     @cached_property
     def ball(self) -> tuple[Ints, Floats, Floats]:
         """The states seen, the centre on them, and the radius as one row."""
+        from certimdp.certificate.sets.radii import all_functions_ball
+
         seen = np.flatnonzero(self.counts)
         nats = -log(RESETS * self.delta)
         return seen, *all_functions_ball(np.array([0, len(seen)]), self.counts[seen], nats)

@@ -13,7 +13,6 @@ from certimdp.cli.output import NOT_REACHED, note, say, show_json
 from certimdp.cli.policies import FORMS, policy_from
 from certimdp.cli.states import start_from
 from certimdp.model.errors import CertimdpError
-from certimdp.report.criteria import Setting, words_of
 from certimdp.report.numbers import at_most, counted
 from certimdp.report.terminal import table
 
@@ -93,6 +92,7 @@ def _record(solution: "Solution", value: float | None) -> dict[str, Any]:
 
 
 def _summary(solution: "Solution", value: float | None, solved: bool) -> list[str]:
+    from certimdp.report.criteria import Setting, words_of
     from certimdp.report.wording import action
 
     mdp, criterion, bound = solution.mdp, solution.criterion, solution.error_bound

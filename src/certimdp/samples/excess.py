@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import rel_entr
 
 from certimdp.model.arrays import Bools, Floats, Ints
 from certimdp.model.contradictions import Contradiction
@@ -69,6 +68,8 @@ def not_deterministic(
 
 def _too_rare(shares: Floats, calls: Floats, least: Floats, n_pairs: int) -> Bools:
     """Lemma 1 for each successor's indicator. A true declaration allows 1 / `least` of them."""
+    from scipy.special import rel_entr
+
     with np.errstate(divide="ignore"):
         nats = np.log(n_pairs / FALSE_ALARMS) - np.log(least) + np.log(np.pi * (calls + 1)) / 2
     divergence = rel_entr(shares, least) + rel_entr(1 - shares, 1 - least)
