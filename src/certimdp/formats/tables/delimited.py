@@ -2,9 +2,10 @@
 
 import csv
 import re
+import sys
 import warnings
 from collections.abc import Sequence
-from itertools import islice, pairwise
+from itertools import islice, pairwise, product
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from certimdp.formats.tables.sources import MAX_TITLE_ROWS, Sheet, likeliest_hea
 from certimdp.model.errors import CertimdpError
 
 SAMPLE_ROWS = 1000
+LONG_FILE = 2**22  # Bytes from which a compiled loop repays the time to load it.
 SEPARATORS = ",;\t|"
 COUNTERS = ("episode", "step")
 
@@ -58,12 +60,28 @@ def from_text(path: Path, columns: Columns, encoding: str | None) -> Sheet:
         # This slows pandas by a third, and matters only before a quote or in an empty cell.
         "skipinitialspace": any(_SPACED.search(line) for line in lines[titles + 1 :]),
     }
-    body = parse_rows(path, encoding, titles + 1, range(width), dtype=types, **options)
+    body = None
+    if titles == 0 and _may_be_scanned(path, encoding, lines[0], types, options):
+        from certimdp.formats.tables.scanning import scan_rows
+
+        numbers = {i: "f8" if role in NUMERIC else "i8" for role, i in positions.items()}
+        body = scan_rows(path, separator, {i: types.get(i) or numbers[i] for i in range(width)})
+    if body is None:
+        body = parse_rows(path, encoding, titles + 1, range(width), dtype=types, **options)
     if clipped := [i for i in positions.values() if _is_clipped(body[i])]:
         types |= dict.fromkeys(clipped, "object")
         body = parse_rows(path, encoding, titles + 1, range(width), dtype=types, **options)
     spaced = separator == " "
     return Sheet(str(path), header, body, positions, "line", titles + 2, mark, spaced=spaced)
+
+
+def _may_be_scanned(
+    path: Path, encoding: str | None, header: str, types: dict[int, str], options: dict[str, Any]
+) -> bool:
+    plain = encoding is None and not is_compressed(path) and header.count('"') % 2 == 0
+    plain &= options["sep"] in SEPARATORS and options["decimal"] == "."
+    plain &= not options["skipinitialspace"] and "object" not in types.values()
+    return plain and sys.byteorder == "little" and path.stat().st_size > LONG_FILE
 
 
 def parse_rows(
@@ -100,7 +118,11 @@ def parse_rows(
 
 def _header(lines: Sequence[str], columns: Columns) -> tuple[int, str, list[str]]:
     """The header's place among `lines`, its separator and its cells. Spaces are the last resort."""
-    tries = [(i, sep, _split([line], sep)[0]) for i, line in enumerate(lines) for sep in SEPARATORS]
+    tries = []
+    for (i, line), separator in product(enumerate(lines), SEPARATORS):
+        tries.append((i, separator, _split([line], separator)[0]))
+        if not columns.missing(tries[-1][2]):
+            return tries[-1]
     spaced = [(i, " ", _split([line.lstrip("#")], " ")[0]) for i, line in enumerate(lines)]
     tries += [each for each in spaced if not columns.missing(each[2])]
     return tries[likeliest_header([cells for _, _, cells in tries], columns)]
