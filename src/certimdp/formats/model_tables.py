@@ -11,7 +11,7 @@ from certimdp.formats.tables.columns import Columns, Names
 from certimdp.formats.tables.labelling import collect_labels, likeness, refuse_slips
 from certimdp.formats.tables.table import Table, Tabular, read_table
 from certimdp.formats.tables.writing import label_column, write_table
-from certimdp.model.arrays import indptr_of, rows_of
+from certimdp.model.arrays import Ints, indptr_of, rows_of
 from certimdp.model.mdp import MDP
 from certimdp.model.naming.cells import from_cell, infer_labels, literal, to_cells
 from certimdp.model.naming.labels import Labels
@@ -34,7 +34,7 @@ def read_model_table(source: Tabular, names: Names, sheet: str | None, encoding:
     actions, (moves,) = collect_labels(table, "action", {"action": None})
     refuse_slips(table, "state")
     refuse_slips(table, "action")
-    keys, pairs = np.unique(sources.astype(np.int64) * len(actions) + moves, return_inverse=True)
+    keys, pairs = _distinct(sources.astype(np.int64) * len(actions) + moves)
     offsets = indptr_of(keys // len(actions), len(states))
     if (stuck := (np.diff(offsets) == 0)[successors] & goes_on).any():
         row = int(stuck.argmax())
@@ -52,6 +52,14 @@ def read_model_table(source: Tabular, names: Names, sheet: str | None, encoding:
     mdp = Entries(table.name, table.place, space, *columns).model()
     notes = mdp.notes if "reward" in table else (*mdp.notes, NO_REWARDS)
     return replace(mdp, costs=table.costs, notes=notes)
+
+
+def _distinct(keys: Ints) -> tuple[Ints, Ints]:
+    """`np.unique` with its inverse, which need not sort the rows of most files."""
+    if (keys[1:] < keys[:-1]).any():
+        return np.unique(keys, return_inverse=True)
+    starts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
+    return keys[starts], rows_of(np.append(starts, len(keys)))
 
 
 def write_model_table(mdp: MDP, path: Path) -> None:

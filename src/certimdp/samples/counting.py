@@ -12,26 +12,24 @@ from certimdp.model.arrays import Bools, Floats, Ints
 _ONE, _GOLDEN = np.uint64(1), np.uint64(0x9E3779B97F4A7C15)
 
 
-@kernel()
 def group_by_pair(pairs: Ints, successors: Ints, rewards: Floats) -> tuple[Ints, Ints, Floats]:
     """A stable counting sort: the calls at each pair, and the outcomes in order of pair."""
-    n_pairs = 0
     if not len(pairs) == len(successors) == len(rewards):
         raise IndexError("Each outcome needs a pair, a successor and a reward.")
-    for pair in pairs:
-        if not 0 <= pair < 2**31:
-            raise IndexError("A pair's number is out of range.")
-        n_pairs = max(n_pairs, pair + 1)
-    sizes, free = np.zeros(n_pairs, np.int64), np.zeros(n_pairs, np.int64)
-    for pair in pairs:
-        sizes[pair] += 1
-    for pair in range(1, n_pairs):
-        free[pair] = free[pair - 1] + sizes[pair - 1]
-    sorted_successors, sorted_rewards = np.empty_like(successors), np.empty_like(rewards)
-    for i, pair in enumerate(pairs):
-        sorted_successors[free[pair]], sorted_rewards[free[pair]] = successors[i], rewards[i]
-        free[pair] += 1
-    return sizes, sorted_successors, sorted_rewards
+    if pairs.min(initial=0) < 0 or pairs.max(initial=0) >= 2**31:
+        raise IndexError("A pair's number is out of range.")
+    sizes, grouped = np.bincount(pairs), (np.empty_like(successors), np.empty_like(rewards))
+    _deal(pairs, successors, rewards, np.cumsum(sizes) - sizes, *grouped)
+    return sizes, *grouped
+
+
+@kernel(_nrt=False)
+def _deal(
+    pairs: Ints, successors: Ints, rewards: Floats, free: Ints, goals: Ints, paid: Floats
+) -> None:
+    for i in range(len(pairs)):
+        place = uint64(free[uint64(pairs[i])])
+        goals[place], paid[place], free[uint64(pairs[i])] = successors[i], rewards[i], place + _ONE
 
 
 def count_runs(

@@ -14,6 +14,7 @@ Column: TypeAlias = NDArray[Any] | Callable[[Ints], NDArray[Any]]
 
 FALSE_ALARMS = 1e-3
 MAX_ROWS = 2**21  # A longer record is thinned to about this many rows.
+BLOCK = 2**15  # Rows at a time, which stay in the processor's cache.
 MIN_ROWS = 14  # Fewer rows at a pair cannot give enough evidence.
 PAIR_COST = 512  # A pair takes at least as long to test as this many rows.
 
@@ -90,13 +91,22 @@ def find_dependence(
 
     before = before or {}
     pairs = np.ascontiguousarray(pairs, np.int32)
-    counts, ranks = kernels.visits(pairs, int(pairs.max(initial=0)) + 1)
+    counts, ranks, shares, seen, kept, slots = np.zeros((6, pairs.max(initial=0) + 1), np.int64)
+    kernels.visits(pairs, counts, ranks)
     tested, halvings = _plan(counts)
     if not len(tested):
         return None
-    rows, starts = kernels.thinned(pairs, len(counts), tested, halvings, counts[tested])
-    columns = [*outcomes.values(), *before.values()]
-    values: Floats = np.array([c(rows) if callable(c) else c[rows] for c in columns], np.float64)
+    shares[tested] = 2**32 >> halvings
+    rows, places = np.empty((2, counts[tested].sum() + 1), np.int64)  # Few pages are touched.
+    size = kernels.thin(pairs, shares, seen, kept, rows, places)
+    starts = np.append(0, np.cumsum(kept[tested]))
+    slots[tested], columns = starts[:-1], [*outcomes.values(), *before.values()]
+    values: Floats = np.empty((len(columns), size))
+    for first in range(0, size, BLOCK):  # Rows are read in their order, and filed by pair.
+        some, to = (each[first : min(first + BLOCK, size)] for each in (rows, places))
+        to += slots[pairs[some]]
+        for filed, column in zip(values, columns, strict=True):
+            filed[to] = column(some) if callable(column) else column[some]
     price = kernels.price
     prices = price(ranks[tested]) + price(halvings + 1) + log(len(outcomes) * (len(before) + 1))
     evidence, found = kernels.strongest(values, len(outcomes), starts, prices, -log(false_alarms))
@@ -112,7 +122,7 @@ def find_dependence(
         int(tested[which]),
         event(*events[:3]),
         event(*events[3:]) if events[3] < len(names) else None,
-        int(rows[starts[which] + events[4]]),
+        int(rows[(places[:size] == starts[which] + events[4]).argmax()]),
         (hits, hits + misses),
         (other_hits, other_hits + other_misses),
         evidence,

@@ -152,11 +152,12 @@ def _history(
         if order.key is None:
             # Only the states show the order. A row from the future would predict the outcome.
             backward = linked & ~ended[1:] & (there[1:] == here[:-1])
-            if np.count_nonzero(backward) > np.count_nonzero(forward):
-                sequence, in_time = np.arange(size)[sequence][::-1], np.arange(size)[in_time][::-1]
+            if upturned := np.count_nonzero(backward) > np.count_nonzero(forward):
                 chances, forward = np.count_nonzero(linked & ~ended[1:]), backward[::-1]
             if np.count_nonzero(forward) <= (0.98 if "episode" in order.log else 0.5) * chances:
-                return order.in_time, None
+                return in_time, None
+            if upturned:
+                sequence, in_time = np.arange(size)[sequence][::-1], np.arange(size)[in_time][::-1]
     follows = np.append(False, forward)
     if isinstance(sequence, slice):
         return in_time, lambda row: np.where(follows[row], row - 1, -1)

@@ -14,7 +14,7 @@ from certimdp.model.problem import Problem
 from certimdp.samples.tally import Tally
 
 MAX_TOTAL = 2**53
-BLOCK = 2**20  # The fewest rows that a thread counts at once.
+BLOCK = 2**18  # The fewest rows that a thread counts at once.
 
 
 def tally_of_rows(

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from operator import call
 from typing import Any, Unpack
 
 import numpy as np
@@ -17,6 +18,7 @@ from certimdp.formats.logs.rows import RowKinds, stand_alone
 from certimdp.formats.logs.space import number_rows
 from certimdp.formats.logs.table import Log
 from certimdp.formats.logs.times import TIME_ROLES, LogColumns
+from certimdp.formats.tables.coding import side_by_side
 from certimdp.formats.tables.columns import AMOUNTS, Names, how_to_name
 from certimdp.formats.tables.labelling import unmet_states
 from certimdp.formats.tables.table import Table, Tabular
@@ -134,14 +136,22 @@ def read_samples(
         successors = rows.episodes.ahead(numbered.states)
     successors[rows.terminated] = terminations(table, rows, problem.space)
     kept, omissions = rows.usable(numbered.pairs, problem.episodic)
-    tally = tally_of_rows(table, names, problem, rows, numbered.pairs, successors, kept)
-    samples = Samples(problem, cut=bool(omissions), spans=order.spans).add(tally)
-    try:
-        samples.within_limits()
-    except Contradiction as error:
-        raise Contradiction(f"{table.name}: {error}") from None
-    if "count" not in table:
-        check_markov(order, rows, problem.space, numbered.states, numbered.pairs, successors)
+    empty = Samples(problem, cut=bool(omissions), spans=order.spans)
+
+    def count() -> Samples:
+        tally = tally_of_rows(table, names, empty.problem, rows, numbered.pairs, successors, kept)
+        samples = empty.add(tally)
+        try:
+            samples.within_limits()
+        except Contradiction as error:
+            raise Contradiction(f"{table.name}: {error}") from None
+        return samples
+
+    def test() -> None:
+        if "count" not in table:
+            check_markov(order, rows, empty.space, numbered.states, numbered.pairs, successors)
+
+    samples: Any = side_by_side(call, (count, test))[0]  # An error of the first comes first.
     notes = *problem.notes, NOTHING_HIDDEN, *numbered.notes, *_how_read(whole, order), *omissions
     problem = replace(problem, notes=notes, costs=problem.costs or table.costs)
     return replace(samples, problem=problem)

@@ -16,7 +16,7 @@ from certimdp.model.naming.labels import plain
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
-LONG = 10**6  # Rows from which a compiled kernel repays the time to load numba.
+LONG = 10**5  # Rows from which a compiled kernel repays the time to load numba.
 BLOCK = 2**17  # Rows at a time, so that temporary arrays stay in the processor's cache.
 
 
@@ -43,17 +43,21 @@ class Cells:
         else:
             codes, distinct = pd.factorize(column.to_numpy().astype(object) if as_bytes else column)
             has_blanks = codes.min(initial=0) < 0
-        values = [v.decode() for v in distinct.tolist()] if as_bytes else distinct.tolist()
-        values = [value.strip() if isinstance(value, str) else plain(value) for value in values]
+        values = distinct.tolist()
+        if as_bytes:
+            values = list(map(str.strip, map(bytes.decode, values)))
+        elif column.dtype != np.int64:
+            values = [value.strip() if isinstance(value, str) else plain(value) for value in values]
         return cls._tidy(codes, values, has_blanks)
 
     @classmethod
     def _tidy(cls, codes: Ints, values: list[Any], has_blanks: bool) -> Self:
-        filled = np.array([*(value != "" for value in values), False])
-        if not filled[:-1].all():
+        if "" in values:
+            filled = np.array([*(value != "" for value in values), False])
+            values = [value for value in values if value != ""]
             codes, has_blanks = np.where(filled, np.cumsum(filled) - 1, -1).take(codes), True
         blank = codes < 0 if has_blanks else np.zeros(len(codes), bool)
-        return cls(codes, [*(value for value in values if value != ""), ""], blank)
+        return cls(codes, [*values, ""], blank)
 
     def select(self, rows: Ints) -> Self:
         codes, old = pd.factorize(self.codes[rows])

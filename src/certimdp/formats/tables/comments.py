@@ -20,7 +20,8 @@ def comments(sheet: Sheet, columns: Mapping[str, Cells | Floats], empty: Bools) 
     """A mark starts a comment if a space follows, or the rest is like the column's other cells."""
     first, role = _first_column(sheet, columns), sheet.first_role
     texts = [] if first is None else list(map(str, first.values))
-    rests = {code: m[1] for code, m in enumerate(map(_COMMENT.fullmatch, texts)) if m}
+    unusual = [code for code, text in enumerate(texts) if not text.isalnum()]
+    rests = {code: m[1] for code in unusual if (m := _COMMENT.fullmatch(texts[code]))}
     if first is None or not rests:
         return np.zeros(len(empty), bool)
     marked = np.isin(first.codes, list(rests))

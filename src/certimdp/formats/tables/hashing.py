@@ -16,17 +16,17 @@ def factorize_words(cells: NDArray[np.generic]) -> tuple[Ints, NDArray[np.generi
     codes, room = np.empty(len(cells), np.int32), 2**12
     while True:
         distinct = np.empty((room, words.shape[1]), np.uint64)
-        if (found := _encode(words, codes, distinct)) >= 0:
+        table, shift = np.full(4 * room, -1, np.int32), np.uint64(63 - room.bit_length())
+        if (found := _encode(words, codes, distinct, table, shift)) >= 0:
             return codes, distinct[:found].view(cells.dtype).ravel()
         room *= 8
 
 
-@kernel()
-def _encode(words: Words, codes: Ints, distinct: Words) -> int:
+@kernel(_nrt=False)
+def _encode(words: Words, codes: Ints, distinct: Words, table: Ints, shift: np.uint64) -> int:
     """Fill `codes` and `distinct`, and count the latter. -1 if they need more room."""
     width, found = words.shape[1], 0
-    table = np.full(4 * len(distinct), -1, np.int32)
-    mask, shift = np.uint64(len(table) - 1), np.uint64(64 - round(np.log2(len(table))))
+    mask = np.uint64(len(table) - 1)
     for row in range(len(words)):
         mixed = np.uint64(0)
         for k in range(width):

@@ -1,7 +1,8 @@
 """States or actions that nobody declared, taken from the cells of a table."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 from unicodedata import normalize
 
@@ -32,14 +33,11 @@ def collect_labels(
     """
     columns = [table.cells(role, True if own is None else own) for role, own in rows.items()]
     used = [cells.used(own) for cells, own in zip(columns, rows.values(), strict=True)]
-    found = infer_labels(
-        [c.values[code] for c, codes in zip(columns, used, strict=True) for code in codes.tolist()]
-    )
-    labels = Labels(_ordered(list(dict.fromkeys(found))), kind)
-    numbers = map(labels.positions.__getitem__, found)
+    own = (map(c.values.__getitem__, x.tolist()) for c, x in zip(columns, used, strict=True))
+    labels, numbers = _numbered(infer_labels(list(chain.from_iterable(own))), kind)
     lookups = [np.full(len(cells.values), -1, np.int32) for cells in columns]
     for lookup, codes in zip(lookups, used, strict=True):
-        lookup[codes] = np.fromiter(numbers, np.int32, len(codes))
+        lookup[codes], numbers = numbers[: len(codes)], numbers[len(codes) :]
     return labels, side_by_side(lambda i: columns[i].spread(lookups[i]), range(len(columns)))
 
 
@@ -73,11 +71,16 @@ def refuse_slips(table: Table, role: str) -> None:
                 )
 
 
-def _ordered(labels: list[Any]) -> Sequence[Any]:
-    if set(map(type, labels)) != {int}:
-        return labels
-    low, high = min(labels), max(labels)
-    return range(low, high + 1) if high - low + 1 == len(labels) else sorted(labels)
+def _numbered(found: list[Any], kind: str) -> tuple[Labels, Ints]:
+    """The distinct labels in their order, and the number of each that was found."""
+    if set(map(type, found)) != {int}:
+        labels = Labels(list(dict.fromkeys(found)), kind)
+        return labels, np.fromiter(map(labels.positions.__getitem__, found), np.int32, len(found))
+    low, high = min(found), max(found)
+    wholes = np.array(found, np.int64 if max(-low, high) < 2**63 else object)
+    distinct, numbers = np.unique(wholes, return_inverse=True)
+    gapless = high - low + 1 == len(distinct)
+    return Labels(range(low, high + 1) if gapless else distinct.tolist(), kind), numbers
 
 
 def read_labels(source: Tabular, kind: str, encoding: str | None = None) -> Labels:

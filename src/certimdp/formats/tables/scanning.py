@@ -47,10 +47,8 @@ def scan_rows(path: Path, separator: str, types: Mapping[int, str]) -> pd.DataFr
     def fill(part: tuple[tuple[int, int], tuple[int, int]]) -> bool:
         (start, stop), (first, last) = part
         text = _bytes(path, start, stop)
-        memory = np.zeros(2**MEMORY_BITS, np.uint64), np.full(2**MEMORY_BITS, np.nan)
-        return scan(
-            text, stop - start, ord(separator), layout, first, last, *stores, POWERS, *memory
-        )
+        room = *stores, POWERS, np.zeros(2**MEMORY_BITS, np.uint64), np.full(2**MEMORY_BITS, np.nan)
+        return scan(text, stop - start, ord(separator), layout, first, last, *room)
 
     if not all(side_by_side(fill, zip(pairwise(cuts), pairwise(rows), strict=True))):
         return None
@@ -74,7 +72,7 @@ def _line_ends(path: Path, start: int, size: int) -> tuple[int, int, int]:
     ends = ends[: length + (start + length == size and not ends[length - 1])]
     tail = ends[-4096:] if ends[-4096:].any() else ends
     last = len(ends) - int(tail[::-1].argmax())
-    return np.count_nonzero(ends), start + int(ends.argmax()) + 1, start + last
+    return int(np.count_nonzero(ends)), start + int(ends.argmax()) + 1, start + last
 
 
 def _room(types: Mapping[int, str], rows: int) -> tuple[Any, NDArray[np.int64], list[Any]]:
