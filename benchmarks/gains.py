@@ -1,6 +1,6 @@
-"""What is proved against a baseline, from shocks and under each objective.
+"""What draws of a shock prove against a baseline.
 
-python benchmarks/gains.py [shocks | objectives] [--seeds N]
+python benchmarks/gains.py [--seeds N]
 """
 
 import argparse
@@ -40,9 +40,6 @@ def shocks(seeds):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (shocks,)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", nargs="?", choices=parts, default="shocks")
-    parser.add_argument("--seeds", type=int, default=10)
-    arguments = parser.parse_args()
-    parts[arguments.part](range(arguments.seeds))
+    parser.add_argument("--seeds", type=int, default=5)
+    shocks(range(parser.parse_args().seeds))

@@ -38,8 +38,8 @@ SOURCES = {
         fork.model,
     ),
     "A log": (
-        lambda: cm.read_samples(log(), reward_range=(0, 1)),
-        "certify log.csv --out run --reward-range 0 1",
+        lambda: cm.read_samples(log(), states=range(3), reward_range=(0, 1)),
+        "certify log.csv --out run --states 0..2 --reward-range 0 1",
         fork.model,
     ),
     "Draws of a shock": (lambda: fork.drawn, f"{LEARN}:drawn", fork.model),
@@ -74,6 +74,7 @@ def table():
 
 
 TABLE = table()
+STRIDE = 3  # Comparisons take longer, so they walk a diagonal through the table.
 
 
 def log():
@@ -158,3 +159,24 @@ def test_a_combination_works_or_is_refused(source, objective, claim, tmp_path, m
     assert checked["best_bounds"]["0"] == pytest.approx(result.best_bounds[0])
     assert command("report run").exit_code == 0
     assert f"within {claim} 0.8" in Path("run/report.html").read_text("utf-8")
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize(("source", "objective"), [cell for cell in TABLE if TABLE[cell]][::STRIDE])
+def test_a_combination_proves_an_improvement(source, objective, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (make, begins, model), (criterion, flags) = SOURCES[source], CRITERIA[objective]
+    Path("new.csv").write_text("state,action,probability\n0,a,0.75\n0,b,0.25\n1,b,1\n2,b,1\n")
+    policy = {0: {"a": 0.75, "b": 0.25}, 1: "b", 2: "b"}
+    result = in_python(
+        make(), criterion, {"policy": policy, "baseline": fork.today, "precision": 1}
+    )
+    own, other = (cm.evaluate(model(), x, criterion).values[0] for x in (policy, fork.today))
+    low, high = result.improvement
+    assert result.certified
+    assert low <= own - other <= high <= low + 1
+
+    policies = f"--policy new.csv --baseline '{fork.__file__}:today'"
+    done = command(f"{begins} {flags} {policies} --precision 1 --start 0")
+    assert done.exit_code == 0, done.stderr
+    assert cm.verify("run").improvement == pytest.approx(result.improvement)

@@ -33,6 +33,10 @@ def move(state, action, rng):
     return step(state, action, rng)[0]
 
 
+def today(state):
+    return "b"
+
+
 def roll(rng):
     return int(rng.integers(4))
 
