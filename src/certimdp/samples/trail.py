@@ -103,28 +103,25 @@ def _memory(
     calls: Calls, firsts: Ints, copies: Sequence[int], space: Space, risk: float
 ) -> str | None:
     """The tests that logs get, with the reset as one more pair. `firsts` begin the legs."""
-    size, resets = len(calls.pairs), calls.pairs < 0
-    before = np.arange(size, dtype=np.int32) - 1
-    before[firsts] = -1
-    starts = np.maximum.accumulate(np.where(resets[before], before, -1))
+    rows, resets = np.arange(len(calls.pairs)), calls.pairs < 0
+    starts = calls.successors[latest := np.maximum.accumulate(np.where(resets, rows, -1))]
 
-    def at(rows: Ints, column: Any, steps: bool = False) -> Floats:
-        return np.where((rows >= 0) & ~(steps & resets[rows]), column, np.nan)
-
-    def previous(table: Ints) -> Any:
-        return lambda rows: at(before[rows], table[calls.pairs[before[rows]]], steps=True)
+    def previous(column: Any, unknown: Bools = resets) -> Floats:
+        shifted = np.roll(np.where(unknown, np.nan, column), 1)
+        shifted[firsts] = np.nan
+        return shifted
 
     outcomes: dict[str, Any] = {"next state": calls.successors, "reward": calls.rewards}
     outcomes |= {ENDED: calls.terminated}
     if calls.durations is not None:
         outcomes["duration"] = calls.durations
     causes: dict[str, Any] = {
-        "previous state": previous(space.state_of),
-        "previous action": previous(space.action_ids),
-        "previous reward": lambda rows: at(before[rows], calls.rewards[before[rows]], steps=True),
+        "previous state": previous(space.state_of[calls.pairs]),
+        "previous action": previous(space.action_ids[calls.pairs]),
+        "previous reward": previous(calls.rewards),
         "step": calls.ages,
-        "copy": lambda rows: np.array(copies)[np.searchsorted(firsts, rows, "right") - 1],
-        "last start": lambda rows: at(starts[rows], calls.successors[starts[rows]]),
+        "copy": np.repeat(np.array(copies, np.int32), np.diff(firsts, append=len(rows))),
+        "last start": previous(starts, latest < 0),
     }
     found = find_dependence(calls.pairs + 1, outcomes, causes, false_alarms=risk)
     return _in_words(found, space) if found else None

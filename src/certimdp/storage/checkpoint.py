@@ -33,7 +33,7 @@ CHECKPOINT: Schema = {
     "Pace": (Pace, "calls seconds since overhead proof"),
     "Journey": (
         Journey,
-        "wanted frontier resets left chances legs walked starts begun seen news cuts cut_steps",
+        "wanted resets left chances legs walked starts begun seen news cuts cut_steps",
     ),
     "Signature": (
         Signature,

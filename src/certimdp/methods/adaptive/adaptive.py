@@ -136,14 +136,13 @@ def _heading(
     few = (form.calls < FIRST_CALLS) & ~form.known
     if few.any() and not isinstance(task.criterion, Average):
         parts = of_a_task(task, evidence, answer, space)
-        wanted = by_pressure(np.sum([part for part, _ in parts], axis=0), form.calls, aim)
+        wanted = by_pressure(np.sum([part for part, _ in parts], axis=0), task, samples, aim)
     else:
         plan, plans = _plan(proof, planners_of(proof, aim.on_values), aim, target, notes)
         wanted = np.where(plan.calls > 1.001 * form.calls, plan.calls, SATED * form.calls)
-        wanted[few] = wanted.max()
+        wanted = np.where(form.known, 0, np.where(few, wanted.max(), wanted))[: space.n_pairs]
     if stall and stall.calls is not None:
-        wanted = np.maximum(wanted, stall.calls)
-    wanted = np.where(form.known, 0, wanted)[: space.n_pairs]
+        wanted = np.maximum(wanted, stall.calls[: space.n_pairs])
     memory = Notes(answer.loss_bound, target, 0, plans).memory()
     request = np.ones(space.n_pairs, np.int64)
     return Advice(answer.certificate, request, None, memory, subject.reason, wanted=wanted)

@@ -19,7 +19,7 @@ from certimdp.planning.iteration.visits import visits
 from certimdp.samples.samples import Samples
 
 SLICES = 40  # For each doubling of the calls.
-DEAREST = 1e6  # No call is worth more than this many of the average one.
+DEAREST = 1e6  # The unit of worth is the average call's, or this part of the best one's.
 HEAD_START = 2  # Added to each pair's calls, since the first few say little.
 TRAPPED = 200  # The mean calls at the pairs of a closed set, after which a reset may leave it.
 
@@ -97,8 +97,8 @@ def behaviour(
     for _ in range(slices):
         worth = (aims / (counts + used + HEAD_START)) ** 1.5
 
-        worth = np.minimum(
-            worth / (worth @ (counts + used) / (samples.calls + calls) + 1e-300), DEAREST
+        worth /= max(
+            worth @ (counts + used) / (samples.calls + calls), worth.max() / DEAREST, 1e-300
         )
         worth[idle] = -1
         best = solve_relative(chart.moves, worth, chart.offsets, gamma, 0.01, values)

@@ -9,13 +9,13 @@ import numpy as np
 from certimdp.methods.method import Advice, Task
 from certimdp.methods.travel.behaviour import behaviour, entered
 from certimdp.methods.travel.needs import wanted_resets
+from certimdp.methods.travel.wants import GROWTH, with_curiosity
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.criteria import Average, Discounted, FiniteHorizon
 from certimdp.samples.samples import Samples
 
-SHORTEST_LEG, LONGEST_HORIZON = 32, 4096
-FIRST_CALLS = 4.0
-GROWTH = 1.6  # The most by which a round multiplies the calls.
+SHORTEST_LEG, LONGEST_LEG, LONGEST_HORIZON = 32, 2**16, 4096
+
 MEMORY = 0.4  # The weight of the earlier rounds' plans.
 
 
@@ -25,7 +25,7 @@ class Journey:
 
     Attributes:
         wanted, resets: The calls in all that the round wants at each pair, and of the reset.
-        frontier: What it wants at each pair of a state that is first entered after it began.
+
         left: The calls of the round that are in no stage yet.
         chances: The stage's behaviour policy, by pair. It covers the states known at its start.
         legs, walked: The calls of each of the stage's legs, and how many legs are done.
@@ -36,7 +36,7 @@ class Journey:
     """
 
     wanted: Floats = field(default_factory=lambda: np.zeros(0))
-    frontier: float = FIRST_CALLS
+
     resets: float = 0.0
     left: int = 0
     chances: Floats = field(default_factory=lambda: np.zeros(0))
@@ -64,17 +64,14 @@ class Journey:
         aim = task.aim(advice.certificate)
         growth = np.clip((aim.bound / aim.target) ** 0.6, 1.04, GROWTH) if aim.target else 1.5
         asked = (samples.counts + advice.request) * (advice.request > 0)
-        wanted = np.maximum(asked if advice.wanted is None else advice.wanted, 0.5)
-        size, been = len(self.wanted), entered(samples)[samples.space.state_of]
-        if advice.wanted is not None and size:  # Rival policies take turns to lead.
-            scale = wanted[:size].sum() / self.wanted.sum()
-            both = (1 - MEMORY) * wanted[:size] ** 1.5 + MEMORY * (scale * self.wanted) ** 1.5
-            wanted[:size] = np.where(wanted[:size] > 0.5, both ** (2 / 3), 0.5)
-        frontier = float(wanted[been & (samples.counts == 0)].max(initial=FIRST_CALLS))
-        wanted[~been] = 0
+        wanted = (asked if advice.wanted is None else advice.wanted).astype(float)
+        if self.wanted.any():  # Rival policies take turns to lead.
+            earlier = np.pad(self.wanted, (0, len(wanted) - len(self.wanted)))
+            earlier *= wanted.sum() / earlier.sum()
+            wanted = ((1 - MEMORY) * wanted**1.5 + MEMORY * earlier**1.5) ** (2 / 3)
         resets = 0.0 if goes_on(task) else wanted_resets(task, advice.certificate)
         left = ceil((growth - 1) * samples.calls)
-        return replace(self, wanted=wanted, frontier=frontier, resets=resets, left=max(left, 1))
+        return replace(self, wanted=wanted, resets=resets, left=max(left, 1))
 
     def staged(self, task: Task, samples: Samples, size: int | None, most: float) -> Self:
         """With the next stage, of at most `most` calls in legs of `size`.
@@ -82,15 +79,13 @@ class Journey:
         While new pairs keep coming, stages are short, so that the policy can press on to them.
         """
         calls, seen = samples.calls, int(np.count_nonzero(samples.counts))
-        size = size or max(SHORTEST_LEG, 2 * isqrt(calls), min(_horizon(task), LONGEST_HORIZON))
+        size = size or _leg(task, calls)
         untried = (entered(samples)[samples.space.state_of] & (samples.counts == 0)).any()
         stage = min(self.left, calls // (32 if untried and seen > self.seen else 3))
         stage = int(min(size * max(round(stage / size), 1), most))
         chances = np.zeros(0)
         if samples.resets.any():
-            more = samples.space.n_pairs - len(self.wanted)
-            wanted = np.pad(self.wanted, (0, more))
-            wanted[wanted == 0] = self.frontier
+            wanted = with_curiosity(self.wanted, task, samples)
             cut = self.cuts / (self.cut_steps + 1)
             chances = behaviour(samples, wanted, self.resets, stage, size, cut, goes_on(task))
         return replace(
@@ -118,6 +113,12 @@ class Journey:
 def goes_on(task: Task) -> bool:
     """Whether each leg goes on from the one before, so that the trajectory need never end."""
     return isinstance(task.criterion, Average)
+
+
+def _leg(task: Task, calls: int) -> int:
+    """Long enough to get somewhere and to be worth sending, and a small part of the run."""
+    grown = max(2 * isqrt(calls), min(calls // 200, LONGEST_LEG))
+    return max(SHORTEST_LEG, grown, min(_horizon(task), LONGEST_HORIZON))
 
 
 def _horizon(task: Task) -> int:

@@ -41,8 +41,9 @@ class Exploring(Method):
         if stall:
             return Advice(certificate, None, stall=stall)
         if samples.problem.travels:
-            whole = by_pressure(_pressure(answer), samples.counts, aim)
-            return Advice(certificate, _whole(whole), memory=progress, wanted=whole)
+            whole = by_pressure(_pressure(answer), task, samples, aim)
+            request = _whole(whole + (samples.counts > 0))  # If all are known, the reset is not.
+            return Advice(certificate, request, memory=progress, wanted=whole)
         extra, forecast, plans = wanted(answer, aim, memory)
         return Advice(certificate, _whole(extra), forecast, {**plans, **progress})
 

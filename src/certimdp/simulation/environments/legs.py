@@ -32,7 +32,7 @@ def menus_of(space: Space, chances: Floats) -> dict[Hashable, list[float]]:
 
 def met_in(leg: Leg, lands: bool) -> list[Any]:
     """The names of a leg's states. Those that only ended episodes count only if it `lands`."""
-    states = np.unique(leg.seen if lands else np.delete(leg.seen, leg.terminated))
+    states = np.flatnonzero(np.bincount(leg.seen if lands else np.delete(leg.seen, leg.terminated)))
     return [leg.names[state] for state in states[states > STRAY].tolist()]
 
 
