@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,6 +33,17 @@ def test_a_short_log_gives_a_policy_well_above_the_one_that_wrote_it(river, crit
     results = [cm.certify(river.log(3000, seed=seed), criterion) for seed in range(5)]
     own = np.mean([worth(model, result.policy, criterion) for result in results])
     assert own > 1.15 * worth(model, river.baseline, criterion)
+
+
+@pytest.mark.parametrize(("name", "least"), [(lambda x, y: 5 * x + y, 36), ("{}/{}".format, 34)])
+def test_numbered_or_named_states_do_nearly_as_well(river, name, least):
+    model, found = river.model(), []
+    space = Space.of([name(*state) for state in river.states], river.actions)
+    for seed in range(6):
+        log = river.log(2000, seed=seed)
+        result = cm.certify(replace(log, problem=replace(log.problem, space=space)), CRITERIA[0])
+        found.append(worth(model, cm.Policy(model.space, result.policy.array), CRITERIA[0]))
+    assert np.mean(found) > least
 
 
 def test_an_environment_ends_cautiously_on_the_same_samples(river, monkeypatch):
@@ -97,7 +110,7 @@ def test_smoothing_finds_a_trend_in_the_states_and_invents_none(states):
     calls, noise = np.full(space.n_pairs, 4.0), rng.normal(size=space.n_pairs) / 2
 
     def error(true):
-        smoother = Smoother.of(Likeness.of(space), true + noise, calls - 1, calls)
+        smoother = Smoother.of(Likeness.layouts(space)[0], true + noise, calls - 1, calls)
         return (smoother(true + noise) - true).std() / noise.std()
 
     assert error(np.sin(3 * space.state_of / states) * (1 + space.action_ids)) < 0.5
@@ -106,5 +119,5 @@ def test_smoothing_finds_a_trend_in_the_states_and_invents_none(states):
 
 def test_labels_of_mixed_shapes_are_near_only_to_their_own_kind():
     space = Space.of([("up", 0), ("up", 1), ("down", 1), "end", (), 10**400], ["wait"])
-    near = Likeness.of(space).kernels(np.arange(1))[0, 3]
+    near = Likeness.layouts(space)[0].kernels(np.arange(1))[0, 3]
     assert np.argwhere(np.triu(near, 1)).tolist() == [[0, 1]]

@@ -1,7 +1,7 @@
 """The best policy for the returns of an `Outlook`, under each kind of proof."""
 
 from collections.abc import Callable, Sequence
-from functools import partial, singledispatch
+from functools import singledispatch
 
 import numpy as np
 
@@ -13,14 +13,14 @@ from certimdp.certificate.proof import Proof
 from certimdp.certificate.stationary import StationaryProof
 from certimdp.certificate.total.proof import TotalProof
 from certimdp.methods.caution.likeness import Likeness
-from certimdp.methods.caution.outlook import Outlook
+from certimdp.methods.caution.outlook import Outlook, unevenness
 from certimdp.methods.method import Task
 from certimdp.model.arrays import Bools, Floats, row_argmax, row_sums
 from certimdp.model.space import Space
 from certimdp.samples.samples import Samples
 
 MOST_PAIRS = 200_000
-UNEVEN = 0.5  # The deviation of the pairs' calls, over their mean, from which caution pays.
+UNEVEN = 0.5  # The unevenness of the calls from which caution pays.
 SWEEPS = 10, 40, 60  # Of value iteration. The outlook is fitted anew before all but the first run.
 
 Correction = Callable[[Outlook, Floats], Floats]
@@ -53,8 +53,7 @@ def at_the_end(task: Task, samples: Samples, usual: Proof) -> Proof:
 
 def _uneven(form: Form) -> bool:
     """Where all pairs are known about equally well, luck favours none, and caution is a bias."""
-    calls = form.calls[form.calls > 0].astype(float)
-    return len(calls) > 0 and len(form.calls) <= MOST_PAIRS and calls.std() > UNEVEN * calls.mean()
+    return len(form.calls) <= MOST_PAIRS and unevenness(form) > UNEVEN
 
 
 @singledispatch
@@ -99,10 +98,11 @@ def _horizon(likely: HorizonProof, space: Space) -> Proof:
 def _look_ahead(
     form: Form, space: Space, values: Floats, sweeps: Sequence[int], correct: Correction
 ) -> tuple[Floats, Outlook | None]:
-    fitted = partial(Outlook.of, form, Likeness.of(space))
+    layouts = Likeness.layouts(space)
     returns_on, untried, outlook = expected(form), _untried(form), None
     for run, count in enumerate(sweeps):
-        outlook = fitted(values) if run else None
+        fits = filter(None, (Outlook.of(form, each, values) for each in layouts if run))
+        outlook = min(fits, key=lambda fit: fit.misfit, default=None)
         for _ in range(count):
             returns = correct(outlook, returns_on(values)) if outlook else returns_on(values)
             values = np.maximum.reduceat(np.where(untried, -np.inf, returns), form.offsets[:-1])
@@ -110,9 +110,9 @@ def _look_ahead(
 
 
 def _within_states(outlook: Outlook, plain: Floats) -> Floats:
-    """With no discount, a bonus could pay a loop for ever, and a penalty add up along a safe path.
+    """With no discount, small cuts would add up along a long and safe path.
 
-    So returns are only lowered, and one in each state not at all.
+    So one return in each state is not lowered at all.
     """
     form, returns = outlook.form, outlook.returns(plain)
     cuts = (plain - returns).clip(0)

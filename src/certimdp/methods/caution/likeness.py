@@ -32,11 +32,22 @@ class Likeness:
     places: Floats
 
     @classmethod
-    def of(cls, space: Space) -> Self:
+    def layouts(cls, space: Space) -> list[Self]:
+        """That of the labels; and for whole numbers, those of a grid numbered row by row."""
+        kinds, places = _coordinates(space)
+        numbers, layouts = places[:, 0], [places]
+        if places.shape[1] == 1 and np.array_equal(numbers, numbers.clip(0, 1e6).round()):
+            size = int(numbers.max()) + 1
+            widths = sorted(range(3, size // 3 + 1), key=lambda x: (size % x > 0, x + size / x))
+            layouts += [np.transpose(np.divmod(numbers, width)) for width in widths[:2]]
+        return [cls.of(space, kinds, each) for each in layouts]
+
+    @classmethod
+    def of(cls, space: Space, kinds: Ints, places: Floats) -> Self:
         tiles = -(-space.n_pairs // int(np.clip(CELLS / space.n_pairs, *LENGTHS)))
         pairs = np.arange(tiles * -(-space.n_pairs // tiles)).reshape(tiles, -1)
         pairs = pairs.clip(max=space.n_pairs - 1)
-        states, (kinds, places) = space.state_of[pairs], _coordinates(space)
+        states = space.state_of[pairs]
         places = places[states] - places[states].min(axis=1, keepdims=True)
         places /= places.max(axis=1, keepdims=True) + 1e-300
         return cls(space.n_pairs, states, space.action_ids[pairs], kinds[states], places)
@@ -49,6 +60,7 @@ class Likeness:
         places = self.places[tiles] / REACH
         halves = (places**2).sum(axis=2) / 2
         near = kind * np.exp(places @ places.swapaxes(1, 2) - halves[..., None] - halves[:, None])
+        near *= places.any()
         return np.stack([state & action, state, action, near, near**4 * action], axis=1)
 
 

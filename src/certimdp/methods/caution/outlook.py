@@ -11,7 +11,7 @@ from certimdp.methods.caution.likeness import Likeness
 from certimdp.methods.caution.smoother import Smoother
 from certimdp.model.arrays import Floats
 
-CAUTION = 0.3  # The part of its excess standard error that a little known pair loses.
+LOPSIDED = 2.5  # The unevenness at which a rarely taken action is fully under suspicion.
 LINKED = 0.3  # The correlation from which a reward and what follows it are smoothed as one.
 
 
@@ -56,6 +56,10 @@ class Outlook:
             smoothers = smoother(paid, hidden), smoother(onward)
         return cls(form, size, linked, smoothers) if any(smoothers) else None
 
+    @property
+    def misfit(self) -> float:
+        return sum(smoother.misfit for smoother in self.smoothers if smoother)
+
     @cached_property
     def rewards(self) -> Floats:
         """The part of each return that is for the first smoother."""
@@ -63,17 +67,31 @@ class Outlook:
 
     @cached_property
     def margin(self) -> Floats:
-        """It is 0 wherever a pair is as well known as that of a typical call."""
-        errors = np.sqrt(sum(smoother.variances for smoother in self.smoothers if smoother))
-        typical = np.average(errors, weights=self.form.calls[: self.size].astype(float))
-        return CAUTION * (errors - typical).clip(0)
+        """It is 0 wherever a pair is as well known as that of a typical call.
+
+        Lopsided counts suggest that whoever acted had reasons to shun some actions.
+        """
+        calls = self.form.calls[: self.size].astype(float)
+        alone = np.linalg.norm([smoother.alone for smoother in self.smoothers if smoother])
+        margin = min(unevenness(self.form) / LOPSIDED, 1) * alone / calls.clip(1)
+        return (margin - np.average(margin, weights=calls)).clip(0)
 
     def returns(self, plain: Floats) -> Floats:
-        """From the `plain` returns of the frequencies. Known pairs keep theirs."""
+        """From the `plain` returns of the frequencies. Known pairs keep theirs.
+
+        None that was sampled is raised: a loop that seems to pay would be played for ever.
+        """
         size, own = self.size, -self.margin
         sampled, parts = self.form.calls[:size] > 0, (self.rewards, plain[:size] - self.rewards)
         for part, smoother in zip(parts, self.smoothers, strict=True):
             seen = part[sampled]
             smooth = smoother(part) if smoother else np.where(sampled, part, seen.mean())
             own += smooth.clip(seen.min(), seen.max())
+        own = np.where(sampled, np.minimum(own, plain[:size] - self.margin), own)
         return np.where(self.form.known, plain, np.r_[own, plain[size:]])
+
+
+def unevenness(form: Form) -> float:
+    """The standard deviation of the calls at the sampled pairs, over their mean."""
+    calls = form.calls[form.calls > 0].astype(float)
+    return float(calls.std() / calls.mean()) if len(calls) else 0.0

@@ -25,11 +25,14 @@ class Smoother:
     """The posterior mean is `weights @ means` in each tile.
 
     Attributes:
-        variances: What remains of each pair's, had its calls been as noisy as those of the rest.
+        alone: The deviation of one call, times the part of what sets an action apart from the
+            others in its state that other states do not foretell.
+        misfit: Akaike's criterion, to compare layouts by.
     """
 
     weights: Floats
-    variances: Floats
+    alone: float
+    misfit: float
 
     @classmethod
     def of(cls, likeness: Likeness, means: Floats, squares: Floats, calls: Floats) -> Self | None:
@@ -40,7 +43,7 @@ class Smoother:
             return None
         noisiness = (squares / common + FEW) / (freedom + FEW)
         precision = _tiled(calls / noisiness, shape)
-        mix = _fitted(likeness, _tiled(means / np.sqrt(common), shape), precision)
+        mix, misfit = _fitted(likeness, _tiled(means / np.sqrt(common), shape), precision)
         if mix[1:].any():
             precision /= 1 + DOUBT * FEW / (FEW + _tiled(calls, shape))
         prior = np.einsum("k,tkij->tij", mix, likeness.kernels(np.arange(shape[0])))
@@ -50,22 +53,21 @@ class Smoother:
         noise = 1 / np.where(seen, precision, 1)
         kept = np.eye(shape[1]) - noise[..., None] * residual
         weights = np.where(seen[..., None], kept, prior @ residual + level[:, None])
-        unexplained = mix.sum() - (prior @ inverse * prior).sum(axis=2)
-        variances = np.where(seen, noise * np.einsum("tii->ti", kept), unexplained).clip(0)
-        return cls(weights, variances.ravel()[: len(calls)] * common / noisiness)
+        alone = float(np.sqrt(common) * mix[0] / mix[::2].sum())
+        return cls(weights, alone, misfit)
 
     def __call__(self, means: Floats) -> Floats:
         tiled = _tiled(means, self.weights.shape[:2])
         return (self.weights @ tiled[..., None]).ravel()[: len(means)]
 
 
-def _fitted(likeness: Likeness, means: Floats, precision: Floats) -> Floats:
+def _fitted(likeness: Likeness, means: Floats, precision: Floats) -> tuple[Floats, float]:
     """The weight of each kernel. All but the first are 0, unless Akaike's criterion wants them."""
     seen = precision > 0
     tiles = np.argsort(-seen.sum(axis=1), kind="stable")[: -(-FITTED_PAIRS // seen.shape[1])]
     kernels, data = likeness.kernels(tiles), (means[tiles], precision[tiles])
     (plain, misfit), (rich, rich_misfit) = _fit(kernels[:, :1], *data), _fit(kernels, *data)
-    return rich if rich_misfit < misfit else np.pad(plain, (0, len(rich) - 1))
+    return (rich, rich_misfit) if rich_misfit < misfit else (np.pad(plain, (0, 4)), misfit)
 
 
 def _fit(kernels: Floats, means: Floats, precision: Floats) -> tuple[Floats, float]:
