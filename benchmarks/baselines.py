@@ -29,7 +29,7 @@ def logs(seeds):
     model, declared = river.model(), river.simulator(successors=lanes).problem
     print("| Steps | Declared | Proved better | Median low | Median true gain | Least true gain |")
     print("|---" * 6 + "|")
-    for steps in 1000, 10_000, 50_000, 100_000, 200_000, 300_000, 1_000_000:
+    for steps in 1000, 10_000, 100_000, 200_000, 300_000, 1_000_000:
         found = {"nothing": [], "lanes": []}
         for seed in seeds:
             log = river.log(steps, seed=seed)
@@ -57,7 +57,7 @@ def calls(seeds):
     for name, policy, aim in (
         ("found by the run", None, {"budget": 1_000_000}),
         ("found by the run", None, {"precision": 0.4}),
-        ("the optimum, given", best, {"budget": 500_000}),
+        ("the optimum, given", best, {"budget": 600_000}),
         ("the optimum, given", best, {"precision": 0.4}),
     ):
         rows = []
