@@ -164,7 +164,9 @@ def test_a_failure_loses_no_sample_and_cannot_hide_its_outcome(listed, fault):
         source = cm.Environment(world, **declared(rows, listed))
         return cm.learn(source, GAMMA, precision=0.01, **{"budget": 10**5} | asked)
 
-    with pytest.raises(cm.CertimdpError, match=r"At state 0, action 0.*(Zero|7\.0)") as caught:
+    with pytest.raises(
+        cm.CertimdpError, match=r"At state 0, action 0.*(test_mistakes|7\.0)"
+    ) as caught:
         run(world := Fragile(rows, {0: 1}, 5), seed=0)
     samples = caught.value.samples
     assert samples.calls == world.steps + world.resets - 1

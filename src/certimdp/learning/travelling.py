@@ -8,7 +8,7 @@ from certimdp.learning.learner import Learner
 from certimdp.methods.method import Advice
 from certimdp.methods.stalls import EXHAUSTED
 from certimdp.methods.travel.journey import Journey
-from certimdp.methods.travel.needs import out_of_reach, wanted_resets
+from certimdp.methods.travel.needs import never_entered, wanted_resets
 from certimdp.model.arrays import Ints
 from certimdp.model.errors import CertimdpError
 from certimdp.results.run import Run
@@ -43,13 +43,18 @@ class TravellingLearner(Learner):
         known = (advice.stall or "").startswith(EXHAUSTED)  # Of the pairs, not of the reset.
         if known and (not resets or wanted_resets(task, advice.certificate) > resets):
             return replace(advice, request=np.ones_like(run.samples.counts), stall=None)
-        if advice.request is None or run.journey is None or run.samples.space.unlisted:
+        if advice.request is None or run.journey is None:
             return advice
-        on_values = task.aim(advice.certificate).on_values
-        rounds = run.history_to(advice)
-        bounds = [(x.calls, (x.width if on_values else None) or x.loss_bound) for x in rounds]
-        stall = out_of_reach(run.samples, run.journey.news, bounds)
-        return replace(advice, request=None, stall=stall) if stall else advice
+        aim, rounds = task.aim(advice.certificate), run.history_to(advice)
+        bounds = [(x.calls, (x.width if aim.on_values else None) or x.loss_bound) for x in rounds]
+        listed = run.samples.space.unlisted is None
+        if listed and (stall := never_entered(run.samples, run.journey.news, bounds)):
+            return replace(advice, request=None, stall=stall)
+        if aim.target:  # No plan knows what the travelling will cost.
+            ratio = min(aim.bound / aim.target, 1e15)
+            advice = replace(advice, forecast=run.samples.calls * ratio**2)
+        trend = run.trend_to(advice)
+        return replace(advice, forecast_range=trend.around_scaling() if trend else None)
 
     def ask_legs(self, size: int | None) -> None:
         """Open a stage with legs of `size` calls, unless one is open."""

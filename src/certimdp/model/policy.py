@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from certimdp.model.arrays import Floats, Ints, row_sums
 from certimdp.model.errors import CertimdpError
+from certimdp.model.naming.observations import label_of
 from certimdp.model.space import Space
 
 TRIALS = 5_000  # Calls of a policy's function, to see that it does not draw its actions.
@@ -57,7 +58,7 @@ class Policy(ByState):
 
     def _unmet(self, state: object) -> Any:
         unlisted = self.space.unlisted
-        return unlisted.action(state) if unlisted else super()._unmet(state)
+        return unlisted.action(label_of(state)) if unlisted else super()._unmet(state)
 
 
 class Schedule(Policy):

@@ -33,9 +33,14 @@ def raised(problem: Problem, pair: int, error: Exception) -> SimulatorError:
 def in_words(error: Exception) -> str:
     """What a user's function raised, and at which line of their code."""
     frames = [f for f in extract_tb(error.__traceback__) if f.filename.endswith(".py")]
-    own = [f for f in frames if not {"certimdp", "numba"} & set(Path(f.filename).parts[-3:-1])]
+    own = [f for f in frames if not _in_library(Path(f.filename))]
     place = f" ({Path(own[0].filename).name}, line {own[0].lineno})" if own else ""
     return f"raised {type(error).__name__}: {error}{place}"
+
+
+def _in_library(path: Path) -> bool:
+    ours = path.is_relative_to(Path(__file__).parents[1])
+    return ours or bool({"numba", "gymnasium"} & set(path.parts[-4:-1]))
 
 
 def misshapen(problem: Problem, pair: int, outcome: Any) -> SimulatorError:

@@ -12,7 +12,7 @@ from certimdp.model.naming.labels import Labels
 from certimdp.samples.samples import Samples
 
 PATIENCE = 1_000_000  # The calls before a state that was never stepped from is given up.
-OUT_OF_REACH = (
+NEVER_ENTERED = (
     "The bound has stopped falling, and no step was ever taken from {count} of the states: "
     "{states}. No finite sample can rule out a rare path to them. If they cannot occur, leave "
     "them out of states=, or declare successors, min_probability or max_successors. If a time "
@@ -41,7 +41,7 @@ def wanted_resets(task: Task, certificate: Certificate) -> float:
     return float(max(2 * nats * variance / share**2, nats * room / share))
 
 
-def out_of_reach(samples: Samples, news: int, bounds: Sequence[tuple[int, float]]) -> str | None:
+def never_entered(samples: Samples, news: int, bounds: Sequence[tuple[int, float]]) -> str | None:
     """Why to stop, if no pair has been new for long, and the `bounds` by calls have settled."""
     earlier = [bound for calls, bound in bounds if calls <= samples.calls / 8]
     if samples.calls < max(PATIENCE, 8 * news) or not earlier or bounds[-1][1] < 0.8 * earlier[-1]:
@@ -51,4 +51,4 @@ def out_of_reach(samples: Samples, news: int, bounds: Sequence[tuple[int, float]
     if not len(states):
         return None
     names = Labels(space.states[state] for state in states[:9].tolist())
-    return OUT_OF_REACH.format(count=f"{len(states):,}", states=names)
+    return NEVER_ENTERED.format(count=f"{len(states):,}", states=names)
