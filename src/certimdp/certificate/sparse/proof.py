@@ -17,7 +17,7 @@ from certimdp.planning.iteration.relative import Relative
 DENSE_STATES, DENSE_ENTRIES = 700, 10**7  # Entries are pairs times states.
 LEAST_SAVING = 0.15  # Of the calls, for which a pass over all columns is made.
 WORK_PER_CALL = 1e4  # The work that one saved call is worth: about a microsecond.
-DOUBTS = 1.25, 1.02, 1.0, 1.0  # How far above the aim a forecast may be, before each pass.
+DOUBTS = 1.05, 1.02, 1.0, 1.0  # How far above the aim a forecast may be, before each pass.
 CLOSE = 1.03  # The scale of the weights below which another pass would gain too little.
 
 Bound = TypeVar("Bound", bound=SparseBound)

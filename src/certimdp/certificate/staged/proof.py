@@ -52,16 +52,16 @@ class StagedEvidence(OngoingEvidence):
     @cached_property
     def favourite(self) -> Proof:
         """The proof for the policy that is probably best, whatever the stage's is."""
-        return super().likely()
+        return super(StagedEvidence, self._twin).likely()
 
     @cached_property
     def committed(self) -> "StagedProof | None":
         """The proof for the stage's policy."""
-        if self.stage is None or self.pilot is None:
+        if self.stage is None or self._twin.pilot is None:
             return None
         if isinstance(self.favourite, StagedProof):
             return self.favourite
-        proof = self.about(self.stage.pairs[: self.form.n_listed])
+        proof = self._twin.about(self.stage.pairs[: self.form.n_listed])
         return proof if isinstance(proof, StagedProof) else None
 
     @cached_property
@@ -71,7 +71,7 @@ class StagedEvidence(OngoingEvidence):
             return None
         proof = self.favourite
         if not (isinstance(proof, SparseStagedProof) and proof.stage is self.stage):
-            proof = self.about(self.stage.pairs[: self.form.n_listed])
+            proof = self._twin.about(self.stage.pairs[: self.form.n_listed])
         return proof if isinstance(proof, SparseStagedProof) else None
 
     def likely(self) -> Proof:
@@ -88,6 +88,11 @@ class StagedEvidence(OngoingEvidence):
             if self.pilot:
                 return StagedProof(*own, self.pilot, self.delta)
         return super().proof_of(policy)
+
+    @cached_property
+    def _twin(self) -> "StagedEvidence":
+        """The kept proofs point to this copy. A cycle would hold their memory for many rounds."""
+        return replace(self)
 
 
 @dataclass(frozen=True, eq=False)

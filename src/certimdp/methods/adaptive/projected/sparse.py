@@ -15,7 +15,7 @@ from certimdp.methods.adaptive.projected.balls import balls_at
 from certimdp.methods.adaptive.projected.ongoing import MIXED, Needs
 from certimdp.model.arrays import Floats
 
-AIM = 0.93  # A little below the target, as each near miss costs a pass over all columns.
+CAUTION = 1.05  # On the noise, as each near miss costs a pass over all columns.
 MOST = 0.85  # The share of the noise that a plan may let come back each time round.
 ROUNDS = 4  # Of blame round the loop, before a geometric series stands in for the rest.
 
@@ -24,7 +24,7 @@ Bound = TypeVar("Bound", bound=SparseBound)
 
 def plan_sparse(proof: SparseProof, plan: Allocation | None, loss: float, steps: int) -> Allocation:
     """Its cost includes the saving without which the bound is not computed."""
-    found = primal_dual.improve(ProjectedSparse(proof, proof.attempts[-1]), plan, AIM * loss, steps)
+    found = primal_dual.improve(ProjectedSparse(proof, proof.attempts[-1]), plan, loss, steps)
     return replace(found, cost=found.cost * (1 + LEAST_SAVING))
 
 
@@ -46,7 +46,7 @@ def needs_of(
 ) -> Needs:
     """`pressure` takes the bound, its weights, effects and share, and the prices."""
     weights, share = bound.settle(MOST)
-    weights, share = weights * max(share / MOST, 1) ** 2, min(share, MOST)
+    weights, share = weights * CAUTION * max(share / MOST, 1) ** 2, min(share, MOST)
     effects, policy, balls = bound.effects_at(weights), bound.caps.sensitivity, bound.caps.balls
     second, (rises, slopes) = bound.second_order(effects), bound.caps.rises
     onward = balls.paying(0 * rises).maxima(rise, policy.form.gamma)
