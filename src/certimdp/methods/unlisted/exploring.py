@@ -20,9 +20,9 @@ from certimdp.model.arrays import Floats, Ints
 from certimdp.model.criteria import Average
 from certimdp.samples.samples import Samples
 
-FIRST = 8  # The first calls at a pair.
-NATS = 16  # With fewer calls than this, a pair's ball holds nearly everything.
-LEAST, MOST = 0.03, 0.3  # The share by which a round adds to the calls.
+FIRST = 12  # The first calls at a pair.
+NATS = 40  # A pair is priced as if it had at least these, since fewer narrow its ball little.
+LEAST, MOST = 0.03, 0.2  # The share by which a round adds to the calls.
 SPREAD = 16  # Past the least, no call is made that is worth so many times less than the best.
 CHEAP = 0.15  # The states left out are all sampled at once if that adds no more than this.
 SETTLED = 0.1  # The states outside are left alone once they take no more of the aim.
