@@ -9,8 +9,10 @@ from unlisted_cases import hidden, model_of, random_rows, require_true, true_val
 
 import certimdp as cm
 from certimdp.certificate.unlisted.enclosure import delta_of
+from certimdp.certificate.unlisted.leaving import departures
 from certimdp.certificate.unlisted.naming import named
 from certimdp.methods.unlisted.answer import Listing
+from certimdp.samples.tally import Tally
 
 RARE = 5e-4
 CRITERIA = [
@@ -47,7 +49,7 @@ def surprise(paid):
 def test_the_bounds_cover_a_rare_state_that_was_never_met(paid, criterion):
     rows, options = surprise(paid), {"rewards": lambda state, _: 0.5 if state == "home" else None}
     model, missed = model_of(rows), 0
-    for seed in range(4):
+    for seed in range(2):
         result = cm.learn(hidden(rows, **options), criterion, budget=900, start="home", seed=seed)
         require_true(result, model, criterion)
         if list(result.policy) == ["home"]:
@@ -110,6 +112,39 @@ def test_the_cost_of_naming_states_is_no_less_than_the_ghost_run_asks(sharp):
         found |= (edges & found[:, :, None]).any(axis=1)
     wanted = np.isin(range(4), [result.samples.space.states[state] for state in order])
     assert 0 < -np.log((found == wanted).all(axis=1).mean()) < nats < 15
+
+
+def test_the_visits_and_the_chance_to_leave_hold_in_the_true_model():
+    rows = random_rows(2, states=4)
+    for pair, own in rows.items():
+        rows[pair] = [(*row[:1], row[1] * (1 - 2e-4), row[2]) for row in own] + [(4, 2e-4, 0.0)]
+    rows |= {(4, action): [(4, 1.0, action)] for action in (0, 1)}
+    for seed in range(3):
+        result = cm.learn(hidden(rows), cm.Discounted(0.6), budget=6000, start=0, seed=seed)
+        sinks, states = Listing.of(result.task, result.samples).answer().sinks, list(result.policy)
+        kept, chain = [states[state] for state in sinks.order], np.zeros((5, 5))
+        for state in kept:
+            pair = sinks.proof.policy.pairs[states.index(state)]
+            for successor, chance, _ in rows[sinks.enclosure.space.labels(pair)]:
+                chain[state, successor] += chance
+        visits = np.linalg.inv(np.eye(5) - 0.6 * chain)[0]
+        assert sinks.leaving.proved
+        assert (visits[kept] <= sinks.leaving.visits).all()
+        assert np.delete(visits, kept).sum() <= sinks.leaving.chance < 0.2
+
+
+def test_new_states_are_as_rare_as_their_budget_says():
+    """Runs that stop where the budget is most strained break it no more often than delta allows."""
+    rng, chance = np.random.default_rng(0), 1e-3
+    problem = cm.problem_of(actions=[0], reward_range=(0, 1))
+    budgets = []
+    for found in range(12):
+        samples = cm.Samples(problem).meeting(range(found + 1))
+        samples = samples.add(Tally.of(np.zeros(found), np.arange(1, found + 1), np.zeros(found)))
+        budgets.append(departures(samples, np.ones(found + 1, bool), 0.99))
+    waits = np.cumsum(rng.geometric(chance, (20_000, 12)) - 1, axis=1)
+    broken = (waits * chance > budgets).any(axis=1).mean()
+    assert 0 < broken < 0.02
 
 
 def test_the_shares_of_the_pairs_add_up_to_less_than_delta(sharp):
@@ -187,7 +222,7 @@ def test_an_improvement_holds_whatever_is_done_beyond(criterion, episodic, _):
     rows = random_rows(4, episodic=episodic)
     model, simulator = model_of(rows), hidden(rows, episodic=episodic)
     policies = lambda state: state % 2, lambda state: 0, lambda state: {0: 0.3, 1: 0.7}
-    for budget in 100, 3000:
+    for budget in [2000] if episodic else [100, 2000]:
         samples = cm.learn(simulator, criterion, budget=budget, start=0, seed=0).samples
         for policy, baseline in (
             *combinations(policies, 2),

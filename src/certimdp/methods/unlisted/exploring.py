@@ -45,7 +45,7 @@ class Exploring(Method):
             request = _whole(whole + (samples.counts > 0))  # If all are known, the reset is not.
             return Advice(certificate, request, memory=progress, wanted=whole)
         extra, forecast, plans = wanted(answer, aim, memory)
-        return Advice(certificate, _whole(extra), forecast, {**plans, **progress})
+        return Advice(certificate, _request(extra, samples), forecast, {**plans, **progress})
 
 
 def suggested(task: Task, samples: Samples) -> dict[tuple[Any, Any], int]:
@@ -53,7 +53,7 @@ def suggested(task: Task, samples: Samples) -> dict[tuple[Any, Any], int]:
     answer = Listing.of(task, samples).answer()
     if (aim := task.aim(answer.certificate)).met:
         return {}
-    request = _whole(wanted(answer, aim, {})[0])
+    request = _request(wanted(answer, aim, {})[0], samples)
     order = np.argsort(-request, kind="stable")[: np.count_nonzero(request)]
     return {samples.space.labels(pair): int(request[pair]) for pair in order}
 
@@ -123,6 +123,12 @@ def _most_pressing(pressure: Floats, met: Samples, growth: float) -> Floats:
         enough = growth if price > worth.max() / SPREAD else LEAST
         low, high = (price, high) if extra(price).sum() > enough * calls.sum() else (low, price)
     return extra(low)
+
+
+def _request(extra: Floats, met: Samples) -> Ints:
+    """One call shows all there is to a deterministic pair."""
+    sure = limits.deterministic if (limits := met.problem.limits) else False
+    return _whole(np.where(sure, np.minimum(extra, met.counts == 0), extra))
 
 
 def _whole(extra: Floats) -> Ints:

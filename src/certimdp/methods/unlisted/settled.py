@@ -11,7 +11,7 @@ from certimdp.methods.adaptive.notes import Notes
 from certimdp.methods.method import Aim, Memory
 from certimdp.model.arrays import Floats
 
-SHARES = np.linspace(0.04, 0.92, 23)  # Of the aim, that leaving may take.
+SHARES = np.linspace(0.04, 0.96, 24)  # Of the aim, that leaving may take.
 SWOLLEN = 1.5  # Visits that noise has raised by more say little about the calls needed.
 
 

@@ -12,6 +12,12 @@ from certimdp.model.naming.labels import Labels
 
 PROGRESS = 0.97  # A bound that has not fallen to this share,
 PATIENCE, LEAST_CALLS = 30, 1_000_000  # in so many times the calls and at least these, is stuck.
+MOST_ROUNDS = 1000  # With no such fall. A round goes one step deeper, and may make very few calls.
+_ENDLESS = (
+    "The run has met {count:,} states, and {rounds:,} rounds in a row have not lowered the bound. "
+    "The states may have no end, and this question needs all of them. Use a discount or a horizon, "
+    "give a total its return_range, or list the states."
+)
 _GROWING = (
     "The run has met {count:,} states, and its limit is {limit}. {remedy}, raise {aim}, or look "
     "less far ahead. States must recur: one that holds a clock, an id or a continuous number is "
@@ -25,7 +31,8 @@ _ROOM = (
 _STUCK = (
     "The bound has stopped falling. Most calls go to {states}. If these lie on a loop that pays "
     "nothing, no finite sample can rule out a rare way out of it: declare min_probability, "
-    "max_successors or deterministic, and for a total the rewards too. Or use a horizon."
+    "max_successors or deterministic, and for a total the rewards too. If they lie on a path that "
+    "may never end, the states beyond could be worth anything. A horizon has neither trouble."
 )
 
 
@@ -52,7 +59,9 @@ def stop_of(answer: Answer, aim: Aim, memory: Memory) -> tuple[str | None, Memor
         return _GROWING.format(count=space.n_states, limit=limit, remedy=remedy, aim=aim.name), {}
     if met.calls > MAX_CALLS:
         return f"More calls than this cannot be counted. Raise {aim.name}.", {}
-    bound, calls, states = memory.get("fell", (np.inf, 0, 0))
+    bound, calls, states, rounds = memory.get("fell", (np.inf, 0, 0, 0))
+    if (rounds := 0 if aim.bound < PROGRESS * bound else rounds + 1) > MOST_ROUNDS:
+        return _ENDLESS.format(count=space.n_states, rounds=MOST_ROUNDS), {}
     if aim.bound < PROGRESS * bound or (aim.bound == np.inf and space.n_states > states):
         bound, calls, states = aim.bound, met.calls, space.n_states
     busy, reason = met.counts, _STUCK
@@ -65,4 +74,4 @@ def stop_of(answer: Answer, aim: Aim, memory: Memory) -> tuple[str | None, Memor
         order = space.state_of[np.argsort(-busy, kind="stable")[: np.count_nonzero(busy)]]
         names = Labels(space.states[state] for state in list(dict.fromkeys(order.tolist()))[:5])
         return reason.format(states=names), {}
-    return None, {"fell": np.array([bound, calls, states])}
+    return None, {"fell": np.array([bound, calls, states, rounds])}
