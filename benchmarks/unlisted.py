@@ -25,7 +25,7 @@ EXAMPLES = [
 
 
 def row(*cells):
-    texts = (cell if isinstance(cell, str) else f"{cell:,.{2 * (cell < 100)}f}" for cell in cells)
+    texts = (cell if isinstance(cell, str) else f"{cell:,.{2 * (cell < 10)}f}" for cell in cells)
     print("|", " | ".join(texts), "|", flush=True)
 
 
@@ -58,7 +58,7 @@ def by_epsilon(seeds):
 
 def by_size(seeds):
     header("States", "Calls, mean", "States met", "CPU seconds", "Peak MB")
-    on_sparse(10, 2, 0)  # Load the libraries.
+    on_sparse(10**5, 1, 0)  # Load the libraries.
     for states in 10**5, 10**12:
         runs, peaks = [on_sparse(states, 1, seed) for seed in seeds], []
         for seed in seeds:

@@ -5,18 +5,25 @@ from struct import pack, unpack
 
 import certimdp as cm
 
+KINDS = 10**5
+
 
 def sparse(states, model=0, **options):
     """A random model that is never stored: 5 actions, 2 successors a pair, half the rewards 0.
 
     The chance of the first successor and the rewards that are not 0 are uniform on [0, 1].
+    `states` is a multiple of `KINDS`. States that differ by such a multiple are worth the same,
+    which a run cannot tell, so the size changes and the difficulty does not.
     """
 
+    def words(*key):
+        return unpack("4Q", blake2b(pack("3q", model, *key), digest_size=32).digest())
+
     def step(state, action, rng):
-        digest = blake2b(pack("3q", model, state, action), digest_size=32).digest()
-        one, other, chance, reward = unpack("4Q", digest)
-        successor = one if rng.random() < chance / 2**64 else other
-        return successor % states, max(reward / 2**63 - 1, 0.0)
+        *kinds, chance, reward = words(state % KINDS, action)
+        side = int(rng.random() >= chance / 2**64)
+        copy = words(-1 - state, action)[side] % (states // KINDS)
+        return kinds[side] % KINDS + copy * KINDS, max(reward / 2**63 - 1, 0.0)
 
     return cm.Simulator(step, actions=range(5), reward_range=(0, 1), max_successors=2, **options)
 

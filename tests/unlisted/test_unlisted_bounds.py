@@ -222,7 +222,7 @@ def test_an_improvement_holds_whatever_is_done_beyond(criterion, episodic, _):
     rows = random_rows(4, episodic=episodic)
     model, simulator = model_of(rows), hidden(rows, episodic=episodic)
     policies = lambda state: state % 2, lambda state: 0, lambda state: {0: 0.3, 1: 0.7}
-    for budget in [2000] if episodic else [100, 2000]:
+    for budget in [1500] if episodic else [60, 1500]:
         samples = cm.learn(simulator, criterion, budget=budget, start=0, seed=0).samples
         for policy, baseline in (
             *combinations(policies, 2),
