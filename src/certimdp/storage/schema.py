@@ -95,7 +95,8 @@ RECORDS: Schema = {
     "Witness": (Witness, "split upper lower policy_upper errors regret gates reference gains"),
     "SparseWitness": (
         SparseWitness,
-        "split upper lower policy_upper regret values gain weights sweeps balance",
+        "split upper lower policy_upper errors regret gates reference gains "
+        "values gain weights sweeps balance",
     ),
     "MovingWitness": (MovingWitness, "keys directions upper lower policy_upper"),
     "Task": (
