@@ -190,6 +190,19 @@ def test_a_stage_bounds_the_true_advantages(seed, small_too):
         sparse_checker._staged(*question, replace(witness, weights=witness.weights * [[1], [0.95]]))
 
 
+def test_a_pilot_may_not_link_states_that_the_counts_leave_apart(small_too):
+    samples = staged_samples(model_of(12), 10**5, 0)
+    stage, result = samples.stage, cm.certify(samples, cm.Average())
+    found = evidence_of(samples, cm.Average(), 0.05, None).committed_sparse
+    witness = found.staged[-1].witness(replace(StationaryProof.witness.fget(found), errors=None))
+    certificate = replace(result.certificate, proof="sparse-staged-1", witness=witness)
+    cm.verify(result := replace(result, certificate=certificate))
+    pilot = replace(stage.pilot, successors=(stage.pilot.successors + 1) % 12)
+    samples = replace(result.samples, stage=replace(stage, pilot=pilot))
+    with pytest.raises(cm.CertimdpError, match="moves that the counts lack"):
+        cm.verify(replace(result, samples=samples))
+
+
 @pytest.fixture(scope="module", params=["sparse-1", "sparse-staged-1"])
 def large(request):
     model, criterion = model_of(800), cm.Discounted(0.99)

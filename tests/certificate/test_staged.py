@@ -149,6 +149,13 @@ def test_the_checker_refuses_a_changed_stage(result, forge):
         cm.verify(replace(result, samples=samples))
 
 
+def test_the_checker_refuses_fresh_rewards_that_the_counts_lack(result):
+    stage = result.samples.stage
+    samples = replace(result.samples, stage=cells_with(stage, rewards=stage.whole.rewards + 1e-7))
+    with pytest.raises(cm.CertimdpError, match="rewards that the counts lack"):
+        cm.verify(replace(result, samples=samples))
+
+
 @pytest.mark.parametrize("change", [{"proof": "ongoing-1"}, {"loss_bound": 0.0}])
 def test_the_checker_refuses_a_stronger_claim(result, change):
     cm.verify(result)

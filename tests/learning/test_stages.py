@@ -101,6 +101,43 @@ def test_merged_samples_are_never_fresh(staged):
         assert holds(cm.verify(cm.certify(both, CRITERION)))
 
 
+def test_a_set_that_grows_by_merging_never_reuses_a_number(staged):
+    other = learn(seed=1).samples
+    number = staged.samples.stage.number + other.stage.number
+    for both in staged.samples + other, other + staged.samples:
+        assert both.stage.number == number
+        assert cm.verify(cm.certify(both, CRITERION)).certificate.proof == "staged-1"
+    paired = replace(other.stage, number=3, partner=replace(other.stage, number=2))
+    stage = (replace(other, stage=paired) + staged.samples).stage
+    assert stage.number - 3 == stage.partner.number - 2 == staged.samples.stage.number
+
+
+def test_calls_that_failed_in_another_run_are_never_fresh(staged):
+    rows, fuse = MODEL.outcomes, SimpleNamespace(left=5000)
+
+    def step(state, action, size, rng):
+        fuse.left -= size
+        if fuse.left < 0:
+            fuse.left = np.inf
+            raise OverflowError
+        own = slice(*rows.indptr[3 * state + action :][:2])
+        cells = rng.choice(np.arange(own.start, own.stop), size, p=rows.probabilities[own])
+        return rows.successors[cells], MODEL.outcome_rewards[cells]
+
+    listed = {"states": range(24), "actions": range(3), "reward_range": (0, 1)}
+    simulator = cm.Simulator(step, batch=True, **listed)
+    with pytest.raises(cm.SimulatorError) as failure:
+        learn(simulator=simulator, seed=1)
+    failed, own = failure.value.samples, staged.samples.under(simulator.problem)
+    for both in own + failed, failed + own:
+        budget = both.calls + int(failed.owed.batches.sizes.sum())
+        later = learn(simulator=simulator, samples=both, budget=budget, epsilon=1e-3).samples
+        assert later.owed is None
+        assert later.stage.number == own.stage.number
+        assert not later.stage.drawn.counts.any()
+    assert (own + replace(failed, stage=own.stage.void())).stage.pairs.size == 0
+
+
 def test_states_in_another_order_void_the_stage_but_keep_its_number(staged):
     states = list(MODEL.space.states)[::-1]
     problem = cm.problem_of(

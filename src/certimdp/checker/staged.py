@@ -135,7 +135,7 @@ def is_large(form: Form) -> bool:
 
 
 def pilot_of(form: Form, stage: Stage) -> Form:
-    """`form`, with the pilot's frequencies. Any rows would do, as long as they came first."""
+    """`form`, with the frequencies of the pilot."""
     rows, size = stage.pilot, (len(stage.pilot.successors),)
     require(rows, {"successors": ("int", size), "probabilities": ("float", size)})
     require(rows, {"indptr": ("int", (form.n_pairs + 1,))})
@@ -148,6 +148,20 @@ def pilot_of(form: Form, stage: Stage) -> Form:
     cells["weight"] = rows.probabilities
     pilot.frequencies = replace(form.frequencies, centre=cells)
     return pilot
+
+
+def _rewards_fit(form: Form, stage: Stage) -> bool:
+    """Around each successor's mean reward, a part of the samples scatters no more than all."""
+    cells, seen, size = stage.whole, form.seen, form.n_states
+    keys, move = np.unique(seen["pair"] * size + seen["successor"], False, True)
+    means = np.bincount(move, seen["weight"] * seen["reward"]) / np.bincount(move, seen["weight"])
+    squares = seen["weight"] * (seen["reward"] - means[move]) ** 2
+    most = sums(seen["pair"], squares, form.n_pairs) + form.scatter
+    own = means[np.searchsorted(keys, cells.pairs * size + cells.successors)]
+    squares = cells.counts * (form.standard(cells.rewards) - own) ** 2
+    found = sums(cells.pairs, squares + cells.scatter / form.scale**2, form.n_pairs)
+    rounding = 1e-11 * (1 + abs(form.origin) / form.scale)
+    return bool((found <= 1.001 * most + rounding**2 * form.calls).all())
 
 
 def fresh_of(form: Form, stage: Stage) -> tuple[csr_array, Floats, float]:
@@ -164,6 +178,8 @@ def fresh_of(form: Form, stage: Stage) -> tuple[csr_array, Floats, float]:
     counts = csr_array((cells.counts, (cells.pairs, cells.successors)), shape)
     if (counts > csr_array((seen["weight"], (seen["pair"], seen["successor"])), shape)).nnz:
         raise CertimdpError("The stage has outcomes that the counts lack.")
+    if not _rewards_fit(form, stage):
+        raise CertimdpError("The stage has rewards that the counts lack.")
     counts = counts[stage.pairs]
     calls = counts.sum(axis=1)
     blocks = calls.max() // max(stage.block.max(), 1)

@@ -22,7 +22,7 @@ from certimdp.samples.empirical import empirical_model
 from certimdp.samples.excess import refuse_excess
 from certimdp.samples.matching import check_pooled, content_hash, moved_up, renumbered, resets_in
 from certimdp.samples.spans import Spans, joined
-from certimdp.samples.stage import Stage
+from certimdp.samples.stage import Stage, merged_stage
 from certimdp.samples.tally import Tally
 
 
@@ -160,6 +160,7 @@ class Samples:
         spans = joined(self.spans, other.spans)
         notes = tuple(dict.fromkeys(self.problem.notes + other.problem.notes))
         other = other.under(self.problem)
+        first, second = (other, self) if other.owed else (self, other)
         both = replace(
             self.add(other.tally),
             problem=replace(other.problem, notes=notes),
@@ -172,7 +173,7 @@ class Samples:
             checks=self.checks + other.checks,
             resets=self.starts + other.starts if len(other.resets) else self.resets,
             refuted=self.refuted or other.refuted,
-            stage=self.stage or other.stage,
+            stage=merged_stage(first.stage, second.stage, owing=bool(first.owed)),
         ).within_limits()
         refuse_drift(self.problem, self.tally, other.tally)
         return both

@@ -55,7 +55,23 @@ class Stage:
         """A stage that fits no problem. It keeps the count, so no share of delta is used twice."""
         return type(self)(self.number, self.pairs[:0], self.pilot, self.block[:0], self.planned)
 
+    def later_by(self, stages: int) -> Self:
+        """As if so many more stages had come before it."""
+        partner = self.partner and self.partner.later_by(stages)
+        return replace(self, number=self.number + stages, partner=partner)
+
     def calls_in(self, cells: Tally) -> Ints:
         """The calls at the policy's pair in each state."""
         states = np.searchsorted(self.pairs, cells.pairs)
         return row_sums(indptr_of(states, len(self.pairs)), cells.counts)
+
+
+def merged_stage(first: Stage | None, second: Stage | None, owing: bool) -> Stage | None:
+    """The stage of two merged sets of samples. The stages of both count toward its number.
+
+    If the first set is `owing` calls that failed, those come next. Their outcomes may be why they
+    failed, so they must not be fresh in the stage of the second.
+    """
+    if first and second:
+        return first.later_by(second.number)
+    return first or (second.void() if second and owing else second)

@@ -70,6 +70,8 @@ def _staged(
     if stage is None or not np.array_equal(stage.pairs, pairs) or not is_large(form):
         raise CertimdpError("The samples have no stage of a large model for this policy.")
     moves, pilot = moves_of(form), moves_of(pilot_of(form, stage))
+    if gamma == 1 and ((pilot[pairs] > 0) > (moves[pairs] > 0)).nnz:  # Lemma L3 needs real moves.
+        raise CertimdpError("The stage's pilot has moves that the counts lack.")
     fresh, calls, _ = fresh_of(form, stage)
     fresh = (fresh + moves[pairs].multiply((calls == 0)[:, None])).tocsr()
     sizes, spreads, couplings = effects(form, pilot, gamma, pairs, witness)
