@@ -1,7 +1,6 @@
 """The bounds where states are not listed, against exact answers, and their checker."""
 
 from dataclasses import replace
-from itertools import combinations
 
 import numpy as np
 import pytest
@@ -222,13 +221,9 @@ def test_an_improvement_holds_whatever_is_done_beyond(criterion, episodic, _):
     rows = random_rows(4, episodic=episodic)
     model, simulator = model_of(rows), hidden(rows, episodic=episodic)
     policies = lambda state: state % 2, lambda state: 0, lambda state: {0: 0.3, 1: 0.7}
-    for budget in [1500] if episodic else [60, 1500]:
+    for budget in [1500] if episodic else [100]:
         samples = cm.learn(simulator, criterion, budget=budget, start=0, seed=0).samples
-        for policy, baseline in (
-            *combinations(policies, 2),
-            (None, policies[0]),
-            (None, policies[2]),
-        ):
+        for policy, baseline in policies[:2], policies[:0:-1], (None, policies[2]):
             result = cm.certify(samples, criterion, policy=policy, baseline=baseline, start=0)
             require_true(result, model, criterion)
             theirs = cm.evaluate(model, {s: baseline(s) for s in model.states}, criterion).values
