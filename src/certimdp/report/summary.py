@@ -20,7 +20,10 @@ UNSEEN_SHOWN = 100
 def summary(result: "Result") -> str:
     """The policy, the bound, what it assumes and, if it falls short, what to do next."""
     header = "state", "action", *wording.columns(result)
-    parts = [table(header, wording.rows(result), len(result.policy))]
+    parts = [
+        _filled(wording.caveat(result)),
+        table(header, wording.rows(result), len(result.policy)),
+    ]
     parts += [_filled(wording.remark(result)), _changes(result), claim(result)]
     parts += [_filled(wording.method_claim(result))]
     if not result.certified:

@@ -233,6 +233,17 @@ def _extent(problem: Problem) -> tuple[str, ...]:
     )
 
 
+def caveat(result: "Result") -> str:
+    """An assumption that is so often false that it comes first."""
+    problem = result.samples.problem
+    if problem.space.unlisted or not problem.states_from_log:
+        return ""
+    return (
+        f"This takes the log's {counted(problem.space.n_states, 'state')} for all there are. "
+        "Declare states= (--states), or give start= (--start) for a bound that allows for more."
+    )
+
+
 def remark(result: "Result") -> str:
     """What a table of the policy leaves out."""
     elsewhere = "In any other state, the policy takes its fallback action."
