@@ -12,8 +12,8 @@ import certimdp as cm
 from certimdp.cli import options
 from certimdp.cli.app import app
 from certimdp.cli.goal import Goal
+from certimdp.cli.named.states import start_from
 from certimdp.cli.output import finish
-from certimdp.cli.states import start_from
 from certimdp.model.space import Space
 
 

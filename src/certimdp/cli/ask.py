@@ -12,9 +12,9 @@ from certimdp.cli.goal import Goal, Start
 from certimdp.cli.learn import Earlier, SameSimulator, Seed, earlier_samples
 from certimdp.cli.method_options import MethodName, MethodSettings
 from certimdp.cli.model_options import TableOptions
+from certimdp.cli.named.policies import Policies
+from certimdp.cli.named.states import start_from
 from certimdp.cli.output import note, show_json
-from certimdp.cli.policies import Policies
-from certimdp.cli.states import start_from
 from certimdp.model.errors import CertimdpError
 
 if TYPE_CHECKING:

@@ -12,10 +12,10 @@ from certimdp.cli import options
 from certimdp.cli.declaring import Declared, Described, declaration
 from certimdp.cli.goal import Goal, Start
 from certimdp.cli.model_options import TableOptions
+from certimdp.cli.named.policies import Policies
+from certimdp.cli.named.states import start_from
+from certimdp.cli.named.targets import open_target
 from certimdp.cli.output import finish
-from certimdp.cli.policies import Policies
-from certimdp.cli.states import start_from
-from certimdp.cli.targets import open_target
 from certimdp.model.errors import CertimdpError
 
 if TYPE_CHECKING:

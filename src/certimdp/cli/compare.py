@@ -13,9 +13,9 @@ from certimdp.cli import options
 from certimdp.cli.goal import Goal, Start
 from certimdp.cli.method_options import MethodNames, MethodSettings
 from certimdp.cli.model_options import ModelOptions
+from certimdp.cli.named.states import start_from
+from certimdp.cli.named.targets import TargetName, open_target
 from certimdp.cli.output import note, say, show_json
-from certimdp.cli.states import start_from
-from certimdp.cli.targets import TargetName, open_target
 from certimdp.model.criteria import Average, Criterion, Discounted
 from certimdp.model.errors import CertimdpError
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from certimdp.cli.states import named_in, states_from
+from certimdp.cli.named.states import named_in, states_from
 from certimdp.model.by_state import Named
 from certimdp.model.criteria import (
     Average,

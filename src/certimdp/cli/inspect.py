@@ -10,8 +10,8 @@ import typer
 from certimdp.cli import options
 from certimdp.cli.goal import AverageFlag, Discount, Minimize
 from certimdp.cli.model_options import ModelOptions
+from certimdp.cli.named.targets import TargetName, open_target
 from certimdp.cli.output import say, show_json
-from certimdp.cli.targets import TargetName, open_target
 from certimdp.model.criteria import Average, Discounted
 from certimdp.model.errors import CertimdpError
 from certimdp.report.numbers import at_least, counted

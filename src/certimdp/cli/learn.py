@@ -14,10 +14,10 @@ from certimdp.cli.declaring import Beyond, Declared, RewardRange
 from certimdp.cli.goal import Goal, Start
 from certimdp.cli.method_options import MethodName, MethodSettings
 from certimdp.cli.model_options import ModelOptions, TableOptions
+from certimdp.cli.named.policies import Policies
+from certimdp.cli.named.states import start_from
+from certimdp.cli.named.targets import TargetName, open_target
 from certimdp.cli.output import finish, note
-from certimdp.cli.policies import Policies
-from certimdp.cli.states import start_from
-from certimdp.cli.targets import TargetName, open_target
 from certimdp.model.errors import CertimdpError
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ import typer
 from certimdp.cli import options
 from certimdp.cli.goal import Goal, Start
 from certimdp.cli.model_options import ModelFile, ModelOptions
+from certimdp.cli.named.policies import FORMS, policy_from
+from certimdp.cli.named.states import start_from
 from certimdp.cli.output import NOT_REACHED, note, say, show_json
-from certimdp.cli.policies import FORMS, policy_from
-from certimdp.cli.states import start_from
 from certimdp.model.errors import CertimdpError
 from certimdp.report.numbers import at_most, counted
 from certimdp.report.terminal import table

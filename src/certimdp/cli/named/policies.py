@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from certimdp.cli.targets import as_user, run_script
+from certimdp.cli.named.targets import as_user, run_script
 from certimdp.model.errors import CertimdpError
 
 if TYPE_CHECKING:
