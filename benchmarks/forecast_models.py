@@ -3,6 +3,7 @@
 from itertools import product
 
 import numpy as np
+from scipy.stats import binom
 
 import certimdp as cm
 from certimdp import examples
@@ -99,8 +100,42 @@ def shortest_path(rng):
     return grid(rng, ends=True)
 
 
-TUNED = garnet, riverswim, machine, inventory, coins
-UNSEEN = queue, grid, forest, pricing, wet_chicken, shortest_path
+def battery(rng):
+    """Buy, hold or sell a unit of energy, at a price that wanders."""
+    room, levels, loss, rows = whole(rng, 2, 6), whole(rng, 3, 7), rng.uniform(0.05, 0.3), []
+    for charge, price, move in product(range(room + 1), range(levels), (-1, 0, 1)):
+        if 0 <= charge + move <= room:
+            paid = -move * (1 + price) * (1 - loss * (move < 0))
+            for change, chance in (-1, 0.3), (0, 0.4), (1, 0.3):
+                after = charge + move, min(max(price + change, 0), levels - 1)
+                rows.append(((charge, price), move, after, chance, paid))
+    return cm.MDP.from_rows(rows)
+
+
+def fishery(rng):
+    """Catch some of a stock, of which each fish that is left may breed."""
+    most, rate, rows = whole(rng, 5, 16), rng.uniform(0.2, 0.7), []
+    for stock in range(1, most + 1):
+        for catch in range(min(stock, 5)):
+            left = stock - catch
+            births = binom.pmf(range(left + 1), left, rate * (1 - left / most))
+            for born, chance in enumerate(births):
+                rows.append((stock, catch, min(left + born, most), chance, catch**0.7))
+    return cm.MDP.from_rows(rows)
+
+
+def offers(rng):
+    """Take a wage, which lasts until the job is lost, or wait for another offer."""
+    wages, dole, loss = whole(rng, 4, 20), rng.uniform(0.1, 0.5), between(rng, 0.02, 0.3)
+    chances, rows = rng.dirichlet(np.full(wages, 3)), []
+    for wage, (offer, chance) in product(range(wages), enumerate(chances)):
+        rows += [(wage, "wait", offer, chance, dole), (wage, "work", offer, chance * loss, 0)]
+    rows += [(wage, "work", wage, 1 - loss, (wage + 1) / wages) for wage in range(wages)]
+    return cm.MDP.from_rows(rows)
+
+
+TUNED = garnet, riverswim, machine, inventory, coins, queue, grid, forest, pricing, wet_chicken
+UNSEEN = shortest_path, battery, fishery, offers
 
 
 def question(family, seed):
@@ -114,6 +149,6 @@ def question(family, seed):
     ][rng.choice(3, p=[0.55, 0.3, 0.15])]
     if family is shortest_path:
         criterion, scale = cm.Total(), 10
-    aim = np.ptp(model.outcome_rewards) * scale * between(rng, 1e-4, 0.03)
+    aim = (np.ptp(model.outcome_rewards) or 0.1) * scale * between(rng, 1e-4, 0.03)
     name = "precision" if rng.random() < 0.12 else "epsilon"
     return model, {"criterion": criterion, name: aim, "seed": seed}

@@ -6,7 +6,8 @@ from math import inf
 from time import monotonic, time
 from typing import Any
 
-from certimdp.learning.endings import out_of_reach, too_slow
+from certimdp.learning.endings import too_slow
+from certimdp.learning.forecasting import out_of_reach
 from certimdp.learning.learner import Learner
 from certimdp.learning.meeting import delivered, states_to_try
 from certimdp.learning.progress import Progress
@@ -33,7 +34,7 @@ from certimdp.simulation.failures import SimulatorError
 from certimdp.simulation.sources.source import Source, StepSource
 
 FASTEST_CALL = 1e-9
-FAIR_TRY = 15  # Seconds before a forecast may end a run.
+
 CHECK_GROWTH = 16
 WIDER = 6  # A simulator is tried anew once there are so many times the states to try it in.
 REDRAWN = (
@@ -68,7 +69,7 @@ class Driver:
             run = learner.run
             if self.clock.over:
                 return Status.TIME_LIMIT
-            if run.request is None and self.clock.spent > FAIR_TRY and out_of_reach(run):
+            if run.request is None and out_of_reach(run, self.clock):
                 return Status.STALLED
             if run.request is None and run.samples.owed is None:
                 learner.ask_round(self._check(run))

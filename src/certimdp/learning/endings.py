@@ -6,7 +6,6 @@ from certimdp.model.errors import CertimdpError
 from certimdp.model.problem import Problem
 from certimdp.results.forecast import Forecast, duration
 from certimdp.results.result import Status
-from certimdp.results.run import Run
 from certimdp.samples.tally import MAX_COUNT
 
 DAY = 86_400
@@ -61,14 +60,6 @@ def ending(
         f"The method drew all that it asks for, but those samples alone do not prove {aim.name}. "
         "Adaptive() can go on from them."
     )
-
-
-def out_of_reach(run: Run) -> bool:
-    """Whether the low end has been years away for three rounds, and no budget says go on."""
-    ranges = [each.forecast_range for each in run.history[-3:] if each.forecast_range]
-    if run.task.budget is not None or len(ranges) < 3:
-        return False
-    return (min(ranges)[0] - run.samples.calls) * run.pace.least_per_call > 2 * 365 * DAY
 
 
 def require_affordable(method: Method, task: Task, problem: Problem) -> None:

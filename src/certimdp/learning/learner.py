@@ -14,6 +14,7 @@ import numpy as np
 
 from certimdp.learning.clock import Clock
 from certimdp.learning.endings import ending, require_affordable
+from certimdp.learning.forecasting import with_range
 from certimdp.learning.meeting import Asked, grown, told
 from certimdp.learning.requests import Request, open_requests, pairs_of, require_answered
 from certimdp.learning.resuming import adopt, require_nothing_lost, resume, same_question
@@ -183,9 +184,7 @@ class Learner:
                 advice = method.advise(task.given(run.samples), run.samples, run.memory)
             if advice.request is not None and not advice.request.any():
                 advice = replace(advice, request=None)
-            if trend := run.trend_to(advice):
-                advice = replace(advice, forecast_range=self.method.forecast_range(trend))
-            self._advised = run.samples, advice
+            self._advised = run.samples, with_range(advice, run, self.method)
         return self._advised[1]
 
     def ask(self) -> list[Request]:

@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from certimdp.learning.driver import FAIR_TRY, REDRAWN
-from certimdp.learning.endings import out_of_reach
+from certimdp.learning.driver import REDRAWN
+from certimdp.learning.forecasting import out_of_reach
 from certimdp.learning.progress import Progress
 from certimdp.learning.resuming import changed
 from certimdp.learning.travelling import TravellingLearner
@@ -61,7 +61,7 @@ class Traveller:
             if owed := learner.run.samples.owed:
                 self._replay(owed)
             while not learner.done and not learner.clock.over:
-                if learner.clock.spent > FAIR_TRY and out_of_reach(learner.run):
+                if not learner.journey.walking and out_of_reach(learner.run, learner.clock):
                     return Status.STALLED
                 learner.ask_legs(self.environment.batch_size)
                 self._walk_stage()

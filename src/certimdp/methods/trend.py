@@ -49,11 +49,12 @@ class Trend:
         if self._tied:
             return max(now, scaled / 10), scaled * 10
         ahead, swing = log(plan / now), np.ptp(np.log(self.forecasts[self.calls >= now / 10]))
-        doubt = swing + 6 * self._rawness
+        doubt = swing + 7 * self._rawness
         room = 0 if self.on_values or self.shortfalls[-1] == MOST else max(log(scaled / plan), 0)
-        tie = min(doubt, 1) * min(ahead / log(10), 1) * min(room / 30, 1) * room
-        low = plan * exp(-0.02 - 0.1 * sqrt(ahead) - 0.3 * swing - self._rawness)
-        high = plan * exp(0.02 + 0.35 * sqrt(ahead) + 0.8 * doubt + tie)
+        unresolved = min(doubt, 1) * min(ahead / log(10) + 5 * self._rawness, 1)
+        tie = unresolved * min(room / 30, 1) * room
+        low = plan * exp(-0.02 - 0.07 * sqrt(ahead) - 0.35 * swing - self._rawness)
+        high = plan * exp(0.02 + 0.3 * sqrt(ahead) + 0.8 * doubt + tie)
         return max(now, low), min(high, 2 * max(plan, scaled) * exp(6 * self._rawness))
 
     def around_scaling(self) -> tuple[float, float]:
@@ -61,6 +62,11 @@ class Trend:
         now, scaled = float(self.calls[-1]), self._scaled
         low = scaled / 10 if self._tied else now * (scaled / now) ** 0.22
         return max(now, low), scaled * exp(0.1 + 0.2 * sqrt(log(scaled / now)) + 3 * self._rawness)
+
+    def while_exploring(self) -> tuple[float, float]:
+        """For a run that meets states as it goes. Its bound tells little until it has met most."""
+        low, high = self.around_scaling()
+        return low, high * 4
 
     @property
     def _scaled(self) -> float:

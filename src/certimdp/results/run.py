@@ -9,7 +9,6 @@ import numpy as np
 
 from certimdp.methods.method import Advice, Memory, Method, Task
 from certimdp.methods.travel.journey import Journey
-from certimdp.methods.trend import Trend
 from certimdp.model.arrays import Ints, exact_sum
 from certimdp.model.errors import CertimdpError
 from certimdp.model.problem import Problem
@@ -88,17 +87,6 @@ class Run:
         task = self.task.given(self.samples)
         last = Round.of(task, self.samples.calls, advice.certificate, advice.forecast)
         return *earlier, replace(last, forecast_range=advice.forecast_range)
-
-    def trend_to(self, advice: Advice) -> Trend | None:
-        """The forecasts and bounds up to the advice, if that has a forecast of reaching an aim."""
-        aim = self.task.given(self.samples).aim(advice.certificate)
-        if not (aim.target and advice.forecast and self.samples.calls):
-            return None
-        rounds = [each for each in self.history_to(advice) if each.forecast and each.calls]
-        rows = [(x.calls, x.forecast, x.width if aim.on_values else x.loss_bound) for x in rounds]
-        calls, forecasts, bounds = np.array(rows, float).T
-        pairs = np.count_nonzero(self.samples.counts)
-        return Trend.of(calls, forecasts, bounds / aim.target, int(pairs), aim.on_values)
 
     @property
     def forecast(self) -> Forecast | None:
