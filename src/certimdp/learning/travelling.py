@@ -50,11 +50,7 @@ class TravellingLearner(Learner):
         listed = run.samples.space.unlisted is None
         if listed and (stall := never_entered(run.samples, run.journey.news, bounds)):
             return replace(advice, request=None, stall=stall)
-        if aim.target:  # No plan knows what the travelling will cost.
-            ratio = min(aim.bound / aim.target, 1e15)
-            advice = replace(advice, forecast=run.samples.calls * ratio**2)
-        trend = run.trend_to(advice)
-        return replace(advice, forecast_range=trend.around_scaling() if trend else None)
+        return advice
 
     def ask_legs(self, size: int | None) -> None:
         """Open a stage with legs of `size` calls, unless one is open."""
