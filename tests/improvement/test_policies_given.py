@@ -5,6 +5,7 @@ import random
 from pathlib import Path
 
 import fork
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -53,6 +54,7 @@ def test_a_saving_in_cost_is_positive():
         (lambda state: random.choice("ab"), "different answers in state 0"),
         (lambda state: 1 / state, "failed in state 0 .ZeroDivisionError"),
         (lambda state: "c", "'c'"),
+        (lambda state: np.array([0.5, 0.5]), "no action .0.5, 0.5"),
         (lambda state: {"a": 0.5}, "sum to 0.5"),
         (lambda state: {"a": -1, "b": 2}, "from 0 to 1"),
         ({0: "a"}, "no action for state 1"),
@@ -121,3 +123,36 @@ def test_saving_destroys_neither_another_comparison_nor_the_users_own_file(run):
     cm.certify(SAMPLES, cm.Average()).save("old")
     assert cm.verify("old/earlier-2").baseline[0] == TODAY[0]
     assert not Path("old/baseline.csv").exists()
+
+
+def test_rounding_in_the_chances_is_no_change():
+    sums = {state: {"a": 1 - 0.9, "b": 0.9} for state in range(3)}
+    written = {state: {"a": 0.1, "b": 0.9} for state in range(3)}
+    result = cm.certify(SAMPLES, cm.Average(), policy=sums, baseline=written)
+    assert (result.improvement, result.changes) == ((0, 0), [])
+    other = written | {1: {"a": 0.1 + 1e-9, "b": 0.9 - 1e-9}}
+    assert cm.certify(SAMPLES, cm.Average(), policy=other, baseline=sums).changes == [1]
+
+
+def test_chances_that_are_gathered_on_one_action_make_exactly_one():
+    chances = dict(enumerate([0.1, 0.2, 0.3, 0.1, 0.3]))
+    rows = [(s, a, 1 - s, 1.0, float(a == 0 and s == 0)) for s in range(2) for a in chances]
+    simulator, today = cm.MDP.from_rows(rows).simulator(), dict.fromkeys(range(2), chances)
+    samples = cm.learn(simulator, cm.Average(), budget=10**4, seed=0, method=cm.Uniform()).samples
+    assert cm.certify(samples, cm.Discounted(0.5), baseline=today).policy[0] == {0: 1.0}
+
+
+def test_with_unlisted_states_a_policy_is_exactly_as_good_as_itself_alone(run):
+    rows = [f"{t % 3},{'ab'[t % 2]},{t % 2},{(t + 1) % 3}\n" for t in range(60)]
+    Path("log.csv").write_text("state,action,reward,next_state\n" + "".join(rows))
+    log, criterion = cm.read_samples("log.csv", reward_range=(0, 1)), cm.Discounted(0.5)
+    for policy, baseline in (TODAY.get, TODAY.get), (cm.read_policy("today.csv", log), TODAY):
+        result = cm.certify(log, criterion, policy=policy, baseline=baseline, start=0)
+        assert result.improvement == (0, 0)
+        cm.verify(result)
+    result = cm.certify(log, criterion, policy=lambda s: TODAY[s % 3], baseline=TODAY.get, start=0)
+    assert result.improvement[0] < 0 < result.improvement[1]
+    assert "in every state that was met" in str(result)
+    both = "--policy rules.py:today --baseline rules.py:today"
+    done = run(f"certify log.csv --reward-range 0 1 --discount 0.5 --start 0 {both} --json")
+    assert json.loads(done.stdout)["improvement"] == [0, 0]

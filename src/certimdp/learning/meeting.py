@@ -43,6 +43,8 @@ def grown(run: Run, labels: Iterable[Hashable], asked: Asked) -> Run:
         )
     steps = criterion.steps if isinstance(criterion, FiniteHorizon) else None
     changes: dict[str, Any] = {k: extended(x, problem, asked[k], steps) for k, x in given.items()}
+    if len(given) == 2:
+        changes["policy"] = changes["policy"].matched_to(changes["baseline"], problem.space.offsets)
     if isinstance(criterion, FiniteHorizon) and criterion.terminal is not None:
         terminal = *criterion.terminal_values(old).tolist(), *[0.0] * more
         changes["criterion"] = replace(criterion, terminal=terminal)

@@ -14,6 +14,7 @@ from certimdp.certificate.certificate import Certificate, at_start, between
 from certimdp.certificate.start import Resets, Start, value_range
 from certimdp.methods.trend import Trend
 from certimdp.methods.unlisted.tasks import (
+    alike_outside,
     has_test,
     require_certifiable,
     require_finite_terminal,
@@ -73,6 +74,7 @@ class Task:
     target_is_test: bool = False  # The target was a function, which only listed states were put to.
     policy: Strategy | None = None  # The policy to certify, if the user chose it.
     baseline: Strategy | None = None
+    alike_outside: bool = False  # The policy is the baseline, also in states that were never met.
 
     def __post_init__(self) -> None:
         _require_criterion(self.criterion)
@@ -105,11 +107,14 @@ class Task:
         weights = start_weights(problem.space, start)
         task = cls(resolved, start=weights, target_is_test=tested, **rest)
         task.check(problem)
-        return replace(
-            task,
-            policy=_strategy("policy", policy, problem.space, resolved),
-            baseline=_strategy("baseline", baseline, problem.space, resolved),
-        )
+        space, alike = problem.space, False
+        own = _strategy("policy", policy, space, resolved)
+        other = _strategy("baseline", baseline, space, resolved)
+        if own and other:
+            own = own.matched_to(other, space.offsets)
+            if own == other and (space.unlisted or problem.states_from_log):
+                alike = alike_outside(space, policy, baseline)
+        return replace(task, policy=own, baseline=other, alike_outside=alike)
 
     def given(self, samples: Samples) -> Self:
         """With no start of its own, an environment's task starts where its resets lead."""

@@ -125,6 +125,8 @@ class Space:
         """The number of a pair, from its labels."""
         number = self.state(state)
         own = self.actions_in(number)
+        if isinstance(action, np.ndarray) and action.size != 1:
+            action = tuple(action.tolist())
         if action not in own:
             raise CertimdpError(
                 f"State {state!r} has no action {action!r}. Its actions are {Labels(own)}."

@@ -16,6 +16,8 @@ from certimdp.model.policy import (
 )
 from certimdp.model.space import Space
 
+ROUNDING = 1e-12  # The part by which two ways to write one chance may differ.
+
 
 @dataclass(frozen=True, eq=False)
 class Strategy:
@@ -41,8 +43,17 @@ class Strategy:
     @classmethod
     def mixing(cls, weights: Floats, offsets: Ints) -> Self:
         """The policy with these chances by pair, which need not be random."""
-        pairs = row_argmax(offsets, weights)
-        return cls(pairs, weights if np.count_nonzero(weights) > len(pairs) else None)
+        pairs, played = row_argmax(offsets, weights), weights > 0
+        sure = (np.add.reduceat(played, offsets[:-1], dtype=int) == 1).repeat(np.diff(offsets))
+        return cls(pairs, None if sure.all() else np.where(sure, played, weights))
+
+    def matched_to(self, other: "Strategy", offsets: Ints) -> "Strategy":
+        """With the chances of `other` in each state where only rounding sets the two apart."""
+        if self.weights is None or other.weights is None:
+            return self
+        close = np.isclose(self.weights, other.weights, rtol=ROUNDING, atol=0)
+        alike = np.logical_and.reduceat(close, offsets[:-1]).repeat(np.diff(offsets))
+        return self.mixing(np.where(alike, other.weights, self.weights), offsets)
 
     def policy(self, space: Space) -> Policy | RandomisedPolicy:
         """As users see it."""

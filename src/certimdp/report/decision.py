@@ -60,7 +60,8 @@ def advice(result: "Result") -> Advice:
 
 def _against_baseline(result: "Result", low: float, high: float) -> Advice:
     if not result.changes and result.task.policy is not None:
-        return Advice("Nothing to change", "This policy is the baseline.", "")
+        where = " in every state that was met" * bool(low or high)
+        return Advice("Nothing to change", f"This policy is the baseline{where}.", "")
     if not result.changes:
         return Advice("Keep the baseline", "The samples do not yet prove any change better.", "")
     reason = f"It is {improvement.headline(result)[0].lower()}{improvement.headline(result)[1:]}."

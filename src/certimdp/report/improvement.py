@@ -16,6 +16,8 @@ def headline(result: "Result") -> str:
     if result.improvement is None:
         return ""
     low, high = result.improvement
+    if not result.changes and (low or high):
+        return "The same as the baseline in every state that was met"
     if not result.changes:
         given = result.task.policy is not None
         return "The same as the baseline" if given else "Keep the baseline: no change is proved yet"
@@ -28,17 +30,18 @@ def headline(result: "Result") -> str:
 
 def sentence(result: "Result") -> str:
     """The interval on the improvement."""
-    if result.improvement is None or not result.changes:
+    if result.improvement is None or not (result.changes or any(result.improvement)):
         return ""
     own, (low, high) = wording.words(result), result.improvement
     if not (isfinite(low) or isfinite(high)):
         return "The samples set no limit yet on how far the two differ."
     change = "lowers" if result.criterion.minimize else "raises"
     where = "in every state" if result.task.start is None else wording.origin(result)
+    differs = f"It acts differently in {counted(len(result.changes), 'state')}."
     return (
         f"With probability at least {confidence(result.delta)}, a change from the baseline to this "
-        f"policy {change} {own.measure} by {numbers.interval(low, high)}, {where}. It acts "
-        f"differently in {counted(len(result.changes), 'state')}."
+        f"policy {change} {own.measure} by {numbers.interval(low, high)}, {where}. "
+        + (differs if result.changes else "It may act differently in states that were never met.")
     )
 
 

@@ -101,7 +101,8 @@ RECORDS: Schema = {
     "MovingWitness": (MovingWitness, "keys directions upper lower policy_upper"),
     "Task": (
         Task,
-        "criterion epsilon delta budget start seed precision target_is_test policy baseline",
+        "criterion epsilon delta budget start seed precision target_is_test policy baseline "
+        "alike_outside",
     ),
     "Round": (Round, "calls loss_bound forecast width forecast_range"),
 }

@@ -36,7 +36,8 @@ class Policies:
 
     def read(self, space: "Space", encoding: str | None) -> dict[str, Any]:
         given = {name: text for name, text in vars(self).items() if text is not None}
-        return {name: policy_from(text, space, encoding) for name, text in given.items()}
+        found = {text: policy_from(text, space, encoding) for text in dict.fromkeys(given.values())}
+        return {name: found[text] for name, text in given.items()}
 
 
 def policy_from(text: str, space: "Space", encoding: str | None = None) -> "AnyPolicy":

@@ -39,7 +39,7 @@ class Listing:
             asked,
             criterion=enclosure.criterion(asked.criterion),
             delta=delta,
-            policy=asked.policy and enclosure.inward(asked.policy, 0),
+            policy=asked.policy and enclosure.inward(asked.policy, int(asked.alike_outside)),
             baseline=asked.baseline and enclosure.inward(asked.baseline, 1),
         )
         return cls(asked, enclosure, task)

@@ -9,7 +9,7 @@ from certimdp.model.arrays import Bools
 from certimdp.model.building.growth import restricted
 from certimdp.model.criteria import Average, Criterion, FiniteHorizon, Reachability, Total
 from certimdp.model.errors import CertimdpError
-from certimdp.model.policy import AnyPolicy, Schedule
+from certimdp.model.policy import AnyPolicy, ByState, Schedule
 from certimdp.model.problem import Problem
 from certimdp.model.space import Space
 from certimdp.model.strategy import Strategy
@@ -90,6 +90,21 @@ def strategy_on(space: Space, policy: AnyPolicy, steps: int | None) -> Strategy:
         return policy(state) if callable(policy) else policy[state]
 
     return Strategy.of(space, choice if isinstance(policy, Mapping) or callable(policy) else policy)
+
+
+def alike_outside(space: Space, one: Any, other: Any) -> bool:
+    """Whether two policies are known to act alike in the states that `space` has not met.
+
+    A function may do anything there, so it is alike only to itself.
+    """
+    if one is other or callable(one):
+        return one is other or bool(one == other)
+    if not all(type(x) is dict or isinstance(x, ByState) for x in (one, other)):
+        return False
+    fallbacks = [x.space.unlisted if isinstance(x, ByState) else None for x in (one, other)]
+    unmet = [{s: x[s] for s in x if space.states.find(s) is None} for x in (one, other)]
+    timed = isinstance(one, Schedule) or isinstance(other, Schedule)
+    return fallbacks[0] is fallbacks[1] and unmet[0] == unmet[1] and not (timed and unmet[0])
 
 
 def extended(old: Strategy, problem: Problem, policy: Any, steps: int | None) -> Strategy:
