@@ -54,7 +54,7 @@ def chicken(seeds):
     model = river.model()
     print("| Steps | Frequencies | Cautious | Its worst |\n|---|---|---|---|")
     for steps in 500, 2_000, 5_000, 100_000:
-        logs = (river.log(steps, seed=seed) for seed in range(seeds))
+        logs = (river.log(steps, seed=10_000 + seed) for seed in range(seeds))
         results = (cm.certify(log, criterion, start=(0, 0)) for log in logs)
         plain, own = np.array([values(model, x, criterion)[:, 0] for x in results]).T
         error = own.std() / np.sqrt(seeds)

@@ -41,6 +41,14 @@ def test_the_hint_at_pairs_gives_the_bound_that_declaring_them_does(criterion, d
     assert "eclare" not in narrow.message
 
 
+def test_a_log_that_may_have_missed_states_is_told_of_pairs_too():
+    wide = cm.certify(read(shelves()), CRITERION, start=2)
+    assert wide.samples.space.unlisted
+    declared = read(shelves(), states=range(3), actions=lambda state: range(state + 1))
+    narrow = cm.certify(declared, CRITERION, start=2)
+    assert foretold(wide, "--pairs") == pytest.approx(narrow.loss_bound, rel=0.01, abs=1e-9)
+
+
 def test_pairs_that_a_baseline_plays_are_not_called_impossible():
     result = cm.certify(read(shelves()), CRITERION, baseline={0: 0, 1: 2, 2: 0})
     assert "3 pairs" not in result.message
@@ -54,6 +62,7 @@ def test_the_hint_at_successors_is_for_a_pit_that_nothing_falls_into():
     rows = [(s, a, to, 1 - a * s / 10, 100) for s, a, to in np.ndindex(2, 2, 2)]
     rows += [(2, action, 2, 0, 200) for action in range(2)]
     known = {"rewards": lambda state, action: 0 if state == 2 else 1 - action * state / 10}
+    known["states"] = range(3)
     wide = cm.certify(read(rows, **known), CRITERION, start=0)
     listed = read(rows, successors=lambda state, action: [2] if state == 2 else [0, 1], **known)
     narrow = cm.certify(listed, CRITERION, start=0)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from certimdp.learning.hints.trials import hints
 from certimdp.methods.method import Task
 from certimdp.methods.unlisted.answer import Listing
 from certimdp.methods.unlisted.tasks import (
@@ -115,9 +116,7 @@ def unlisted_result(task: Task, samples: Samples) -> Result:
     if task.certifies(certificate):
         status, message = Status.CERTIFIED, f"{task.aim(certificate).name.capitalize()} is reached."
     elif samples.problem.states_from_log:
-        message += (
-            " The bound allows for states that the log never shows. If there are none, declare "
-            "states= (--states)."
-        )
+        message += " The bound allows for states that the log never shows."
+        message = f"{message} {hints(task, as_read(samples), certificate, unlisted=True)}".rstrip()
     history = (Round.of(task, samples.calls, certificate),)
     return Result(task, samples, certificate, status, message, history)

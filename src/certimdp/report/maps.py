@@ -41,13 +41,10 @@ class Grid:
         cells[self.rows, self.columns] = by_state[self.states]
         return cells
 
-    def outline(self, marked: NDArray[Any]) -> Floats:
-        """The edges, as rows of two points, that part the marked states from the others."""
-        cells = np.pad(self.image(marked) > 0, 1)
-        rows, columns = np.nonzero(cells[1:-1, 1:] != cells[1:-1, :-1])
-        upright = np.c_[columns, rows, columns, rows + 1]
-        rows, columns = np.nonzero(cells[1:, 1:-1] != cells[:-1, 1:-1])
-        return np.r_[upright, np.c_[columns, rows, columns + 1, rows]].reshape(-1, 2, 2) - 0.5
+    def frames(self, marked: NDArray[Any]) -> Floats:
+        """For each marked state, the corners of a closed line just inside its cell."""
+        corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1), (-1, -1)]) * 0.43
+        return np.c_[self.columns, self.rows][marked[self.states]][:, None] + corners
 
 
 def _axis(parts: tuple[Any, ...]) -> tuple[list[Any], Ints]:

@@ -40,7 +40,9 @@ def draw_policy(axes: Axes, result: "Result") -> None:
     names = [*map(shortened, actions), "(others)"][: max(len(actions), places.max() + 1)]
     by_amount = len(actions) > len(PALETTE)
     heights = np.array(actions, float)[places] if by_amount else places.astype(float)
-    colours = [*PALETTE, GREY][: len(names)]
+    colours: list[Any] = [*PALETTE, GREY][: len(names)]
+    if numeric and len(actions) > 4 and not by_amount:  # They are likely to be amounts.
+        colours = list(pyplot.get_cmap("YlGnBu")(np.linspace(0.05, 0.65, len(names))))
     look: dict[str, Any] = {"cmap": ListedColormap(colours), "clim": (-0.5, len(names) - 0.5)}
     look = {"cmap": "viridis"} if by_amount else look
     if grid or places.ndim > 1:
@@ -63,19 +65,19 @@ def draw_policy(axes: Axes, result: "Result") -> None:
 
 
 def _mark_map(axes: Axes, grid: Grid, result: "Result", names: list[str]) -> None:
-    """Name the actions, fade the states with no sample, and outline the changes."""
+    """Name the actions, fade the states with no sample, and frame the changes."""
     name_cells(axes, grid, names)
     if (unvisited := views.unvisited(result)).any():
         veil = np.ones((len(grid.ys), len(grid.xs), 4))
         veil[..., 3] = 0.7 * (grid.image(unvisited) > 0)
         axes.imshow(veil, origin="lower", aspect="auto", interpolation="nearest", zorder=4)
-    edges = list(grid.outline(views.changed(result)))
+    edges = list(grid.frames(views.changed(result)))
     look: dict[str, Any] = {"zorder": 5, "capstyle": "projecting", "clip_on": False}
-    width = 2.5 if len(grid.states) <= MANY_STATES else 1
+    width = 1.3 if len(grid.states) <= MANY_STATES else 0.4
     axes.add_collection(LineCollection(edges, color="black", linewidth=width, **look), False)
 
 
-def _draw_shares(axes: Axes, places: Ints, names: list[str], colours: list[str]) -> None:
+def _draw_shares(axes: Axes, places: Ints, names: list[str], colours: list[Any]) -> None:
     edges = views.runs(len(places), RUNS)
     shares = [views.means(edges, places < place) for place in range(len(names) + 1)]
     layers = [

@@ -24,6 +24,11 @@ class Guess:
     how: str
 
 
+NO_OTHER_STATE = Guess(
+    lambda problem: problem, "the log shows every state", "the states (--states, or states=)"
+)
+
+
 def unseen_pairs(samples: Samples, played: Bools) -> Iterator[Guess]:
     """Unless the actions were already given state by state. `played` pairs are possible."""
     problem, space = samples.problem, samples.space

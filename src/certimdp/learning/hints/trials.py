@@ -9,7 +9,13 @@ import numpy as np
 from certimdp.certificate.certificate import Certificate
 from certimdp.certificate.improvement.comparison import proof_about
 from certimdp.certificate.prove import evidence_of
-from certimdp.learning.hints.guesses import Guess, unseen_outcomes, unseen_pairs, unseen_rewards
+from certimdp.learning.hints.guesses import (
+    NO_OTHER_STATE,
+    Guess,
+    unseen_outcomes,
+    unseen_pairs,
+    unseen_rewards,
+)
 from certimdp.methods.answer import answer
 from certimdp.methods.method import Task
 from certimdp.model.errors import CertimdpError
@@ -21,15 +27,20 @@ COSTLY = 200_000  # Pairs times states past which a proof is slow, so that only 
 WARNING = "Declare only what you know from the problem itself: the samples cannot show it."
 
 
-def hints(task: Task, samples: Samples, certificate: Certificate) -> str:
-    """Sentences that name the declarations which would narrow the bound. Empty if none would."""
+def hints(task: Task, samples: Samples, certificate: Certificate, unlisted: bool = False) -> str:
+    """Sentences that name the declarations which would narrow the bound. Empty if none would.
+
+    `unlisted` says that the certificate allows for more states than `samples` list.
+    """
     problem, space, aim = samples.problem, samples.space, task.aim(certificate)
     if problem.rule or space.unlisted or not aim.bound > 0:
         return ""
     policy = certificate.strategy(space.offsets)
     played = policy.used(space.n_pairs) | (task.baseline or policy).used(space.n_pairs)
     guesses = list(unseen_pairs(samples, played))
-    if space.n_pairs * space.n_states <= COSTLY:
+    if unlisted:
+        guesses.append(NO_OTHER_STATE)
+    elif space.n_pairs * space.n_states <= COSTLY:
         guesses += [*unseen_rewards(samples), *unseen_outcomes(samples)]
 
     @cache

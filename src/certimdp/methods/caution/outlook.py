@@ -72,22 +72,23 @@ class Outlook:
         Lopsided counts suggest that whoever acted had reasons to shun some actions.
         """
         calls = self.form.calls[: self.size].astype(float)
-        alone = np.linalg.norm([smoother.alone for smoother in self.smoothers if smoother])
+        alone = np.linalg.norm([each.alone * each.deviation for each in self.smoothers if each])
         margin = min(unevenness(self.form) / LOPSIDED, 1) * alone / calls.clip(1)
         return (margin - np.average(margin, weights=calls)).clip(0)
 
     def returns(self, plain: Floats) -> Floats:
         """From the `plain` returns of the frequencies. Known pairs keep theirs.
 
-        None that was sampled is raised: a loop that seems to pay would be played for ever.
+        One is raised only as far as other states speak for it: a loop that is wrongly thought to
+        pay would be played for ever.
         """
         size, own = self.size, -self.margin
         sampled, parts = self.form.calls[:size] > 0, (self.rewards, plain[:size] - self.rewards)
         for part, smoother in zip(parts, self.smoothers, strict=True):
             seen = part[sampled]
             smooth = smoother(part) if smoother else np.where(sampled, part, seen.mean())
-            own += smooth.clip(seen.min(), seen.max())
-        own = np.where(sampled, np.minimum(own, plain[:size] - self.margin), own)
+            smooth = smooth.clip(seen.min(), seen.max())
+            own += smooth - (smoother.alone if smoother else 0) * sampled * (smooth - part).clip(0)
         return np.where(self.form.known, plain, np.r_[own, plain[size:]])
 
 

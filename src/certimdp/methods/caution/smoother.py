@@ -25,12 +25,13 @@ class Smoother:
     """The posterior mean is `weights @ means` in each tile.
 
     Attributes:
-        alone: The deviation of one call, times the part of what sets an action apart from the
-            others in its state that other states do not foretell.
+        deviation: That of one call.
+        alone: Of what sets the actions of a state apart, the part that no other state foretells.
         misfit: Akaike's criterion, to compare layouts by.
     """
 
     weights: Floats
+    deviation: float
     alone: float
     misfit: float
 
@@ -53,8 +54,7 @@ class Smoother:
         noise = 1 / np.where(seen, precision, 1)
         kept = np.eye(shape[1]) - noise[..., None] * residual
         weights = np.where(seen[..., None], kept, prior @ residual + level[:, None])
-        alone = float(np.sqrt(common) * mix[0] / mix[::2].sum())
-        return cls(weights, alone, misfit)
+        return cls(weights, float(np.sqrt(common)), float(mix[0] / mix[::2].sum()), misfit)
 
     def __call__(self, means: Floats) -> Floats:
         tiled = _tiled(means, self.weights.shape[:2])
