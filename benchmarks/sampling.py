@@ -102,7 +102,7 @@ def known_models():
     print("|--:|--:|--:|--:|--:|--:|")
     options = {"epsilon": 0.2, "seed": 0, "progress": False}
     cm.learn(cm.examples.garnet().model().simulator(), cm.Discounted(0.95), **options)
-    for states in 200, 10_000, 2_000, 100_000:
+    for states in 200, 2_000, 10_000, 100_000:
         simulator = cm.examples.garnet(states=states, actions=10).model().simulator()
         seconds, result = timed(cm.learn, simulator, cm.Discounted(0.95), **options)
         assert result.certified

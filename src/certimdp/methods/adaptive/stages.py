@@ -63,7 +63,8 @@ class Stages:
             sunk, risk = np.zeros(len(calls)), risk_of(self._number, self.evidence.delta)
             sunk[pairs] = calls[pairs]
             if sunk.any() and (way := _next(favourite, risk, sunk)):
-                planners[NEXT] = partial(self._begin, way, sunk)
+                # Through a copy, since a cycle would hold this round's proofs for many more.
+                planners[NEXT] = partial(replace(self)._begin, way, sunk)
         own = self.evidence.committed or self.evidence.committed_sparse
         if own and not _lopsided(stage := own.stage):
             calls, planned = own.form.calls, stage.block.astype(float) * stage.planned
