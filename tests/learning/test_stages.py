@@ -88,6 +88,12 @@ def test_a_run_that_is_resumed_again_and_again_never_reuses_a_stage(staged, tmp_
         assert later.number == one.number if same else later.number > one.number
 
 
+def test_workers_draw_the_same_stage(staged):
+    result = cm.verify(learn(workers=2))
+    assert (result.calls, result.loss_bound) == (staged.calls, staged.loss_bound)
+    assert np.array_equal(result.samples.stage.whole.counts, staged.samples.stage.whole.counts)
+
+
 def test_a_budget_ends_on_whole_blocks(staged):
     short = cm.verify(learn(budget=int(0.85 * staged.calls)))
     assert short.samples.stage.whole.counts.sum() > 0.8 * short.samples.stage.drawn.counts.sum()

@@ -5,13 +5,15 @@ import secrets
 import signal
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from distributed import Client, LocalCluster
 from simulators import CRITERION, assert_identical, ring, run, walk
 
 import certimdp as cm
+from certimdp.simulation.execution.engines import LocalPool
 from certimdp.simulation.failures import SimulatorError
 
 LOOPBACK = {
@@ -156,3 +158,16 @@ def test_what_cannot_be_sent_says_so():
 def test_bad_engines_are_refused(options):
     with pytest.raises(cm.CertimdpError, match="must be"):
         run(ring(), **options)
+
+
+def test_local_workers_are_closed_with_no_job_cancelled(monkeypatch):
+    """A cancelled job makes loky raise in its own thread, and leave the workers alive."""
+    done, waiting = Future(), Future()
+    done.set_result("counts")
+    futures = iter([done, waiting])
+    executor = SimpleNamespace(submit=lambda *_: next(futures))
+    monkeypatch.setattr(LocalPool, "_start", lambda pool: setattr(pool, "executor", executor))
+    deliveries = LocalPool(ring(walk).source, 2).map(print, iter([(), ()]))
+    assert next(deliveries) == "counts"
+    deliveries.close()
+    assert not waiting.cancelled()

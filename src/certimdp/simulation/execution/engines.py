@@ -98,7 +98,10 @@ class Pool(Engine[S]):
                 yield queue.popleft().result
         finally:
             for ticket in queue:
-                ticket.future.cancel()
+                self._give_up(ticket.future)
+
+    def _give_up(self, future: Future[Any]) -> None:
+        future.cancel()
 
     def _advance(
         self, function: Callable[..., Any], work: Iterator[Work], queue: deque[_Ticket], width: int
@@ -167,6 +170,9 @@ class LocalPool(Pool[S]):
             ) from error
         self.close()
         self._start()
+
+    def _give_up(self, future: Future[Any]) -> None:
+        """Leave it to `close`. At a cancelled future, loky fails before it kills the workers."""
 
     def close(self) -> None:
         self.executor.shutdown(wait=True, kill_workers=True)
