@@ -231,3 +231,26 @@ def test_an_improvement_holds_whatever_is_done_beyond(criterion, episodic, _):
             low, high = result.improvement
             assert low - 1e-5 <= ahead <= high + 1e-5
             assert policy or low >= 0
+
+
+def test_a_schedule_that_is_kept_is_followed_in_the_states_never_met():
+    rows = {(s, a): [(s, 1.0, 0.0)] for s in range(2) for a in (0, 1)}
+    baseline = cm.Schedule(model_of(rows).space, np.array([[0, 0], [1, 1]]))
+    result = cm.learn(
+        hidden(rows), cm.FiniteHorizon(2), baseline=baseline, budget=50, start=0, seed=0
+    )
+    assert result.improvement == (0, 0)
+    assert [result.policy.at(step)[1] for step in (0, 1)] == [0, 1]
+
+
+def test_a_pair_that_was_sampled_late_keeps_its_share_among_the_sinks():
+    """States that cannot be named lose their many pairs, but those still came first."""
+    problem = cm.problem_of(actions=range(20), reward_range=(0, 1))
+    pairs = np.arange(200)
+    cells = Tally.of(pairs, 0 * pairs, 0.0 * pairs, np.full(200, 1000))
+    samples = cm.Samples(problem).meeting(range(10)).add(cells)
+    result = cm.certify(samples, cm.Discounted(0.5), start=9)
+    sinks = Listing.of(result.task, samples).answer().sinks
+    assert len(sinks.order) == 2
+    assert sinks.proof.confidence.nats >= np.log(6 * 200**1.2 / (0.52 * 0.05)) - 1e-9
+    cm.verify(result)

@@ -75,7 +75,22 @@ class Schedule(Policy):
         """The policy once `step` steps have been taken."""
         if not 0 <= step < len(self.choices):
             raise CertimdpError(f"The steps run from 0 to {len(self.choices) - 1}, not {step}.")
-        return Policy(self.space, self.space.offsets[:-1] + self.choices[step])
+        pairs, unlisted = self.space.offsets[:-1] + self.choices[step], self.space.unlisted
+        fallback = (unlisted.functions or {}).get("fallback") if unlisted else None
+        if isinstance(given := getattr(fallback, "__self__", None), Schedule):
+            return _Following(self.space, pairs, given.at(step))
+        return Policy(self.space, pairs)
+
+
+class _Following(Policy):
+    """One step of a schedule that leaves the states never met to another: a baseline, say."""
+
+    def __init__(self, space: Space, array: Ints, elsewhere: Policy) -> None:
+        super().__init__(space, array)
+        self.elsewhere = elsewhere
+
+    def _unmet(self, state: object) -> Any:
+        return self.elsewhere[state]
 
 
 class RandomisedPolicy(ByState):
@@ -87,7 +102,7 @@ class RandomisedPolicy(ByState):
 
     def _unmet(self, state: object) -> Any:
         unlisted = self.space.unlisted
-        choice = unlisted.action(state) if unlisted else super()._unmet(state)
+        choice = unlisted.action(label_of(state)) if unlisted else super()._unmet(state)
         return choice if isinstance(choice, Mapping) else {choice: 1.0}
 
 

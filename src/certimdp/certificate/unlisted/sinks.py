@@ -53,7 +53,8 @@ class Sinks:
         enclosure = replace(first, inside=np.bincount(order, minlength=len(start)) > 0)
         samples = enclosure.with_sinks(criterion.sign, nats)
         pairs = enclosure.inward(first.outward(policy, met.space.offsets[:-1]), 0).pairs
-        proof = evidence_of(samples, criterion, delta_of(met, delta), start).about(pairs)
+        level = delta_of(met, delta) * min(samples.space.n_pairs / np.count_nonzero(met.counts), 1)
+        proof = evidence_of(samples, criterion, level, start).about(pairs)
         assert isinstance(proof, StationaryProof)
         return cls(enclosure, order, proof, start, delta)
 

@@ -86,6 +86,7 @@ def _loss_with_sinks(
     cost = naming_cost(*true_balls(first.samples(), delta, anchor.witness), order, len(roots))
     listed = Listed(met, np.isin(np.arange(met.space.n_states), order), 1)
     samples, gamma = listed.with_sinks(criterion.sign, cost), criterion.gamma
+    delta *= min(1, listed.offsets[-1] / len(np.unique(met.tally.pairs)))  # It may have few pairs.
     check(samples, criterion, delta, _padded(start, 1), sinks)
     if _same_inside(listed, stated, sinks).weights is not None or sinks.best_bounds is None:
         raise CertimdpError("The witness `sinks` must be for a policy that is not randomised.")
