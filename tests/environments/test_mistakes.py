@@ -211,3 +211,63 @@ def test_one_that_resets_itself_is_read_from_its_info():
             return state, reward, ended, cut, {}
 
     require_true(learn(Eager, limit=3, epsilon=0.3), ROWS, START)
+
+
+def test_an_action_that_is_changed_in_place_stays_the_same_action():
+    rows = {(s, a): [(1 - s, 1.0, float(a), False)] for s in (0, 1) for a in (0, 1)}
+
+    class Clipping(World):
+        def step(self, order):
+            order[0] = min(order[0], self.state)
+            return super().step(order[0])
+
+    actions = [np.array([0]), np.array([1])]
+    source = cm.Environment(Clipping(rows, {0: 1}), actions=actions, reward_range=(0, 1))
+    low, high = cm.learn(source, cm.Discounted(0.5), budget=1000, seed=0).best_start_bounds
+    assert 0.5 < low <= 2 / 3 <= high
+
+
+def test_actions_that_are_read_from_the_environment_are_refused():
+    world = World(ROWS, START)
+    source = cm.Environment(
+        world, actions=lambda _: [0, 1] if world.state else [1, 0], reward_range=(0, 1)
+    )
+    with pytest.raises(cm.CertimdpError, match=r"actions gave \[., .\] at one time and"):
+        cm.learn(source, GAMMA, budget=1000, seed=0)
+
+
+@pytest.mark.parametrize("lacking", ["actions", "policy"])
+def test_the_call_to_a_state_that_is_refused_counts_exactly_once(lacking):
+    rows = {(s, 0): [(0, 0.99, 0.0, False), (1, 0.01, 0.0, False)] for s in (0, 1)}
+    path = []
+
+    class Watched(World):
+        def step(self, action):
+            returned = super().step(action)
+            path.append(returned[0])
+            return returned
+
+    def run(actions, **asked):
+        source = cm.Environment(Watched(rows, {0: 1}), actions=actions, reward_range=(0, 1))
+        return cm.learn(source, GAMMA, precision=0.01, seed=0, **asked)
+
+    with pytest.raises(cm.CertimdpError, match="no action") as caught:
+        run({0: [0]}) if lacking == "actions" else run([0], policy={0: 0})
+    samples, before = caught.value.samples, path.index(1)
+    replay = samples.owed.batches if samples.owed else None
+    more = len(replay) + len(replay.pairs) if replay else 0
+    mended = run([0], samples=samples, budget=samples.calls + more).samples
+    assert mended.tally.counts.tolist() == [before, 1]
+
+
+@either
+def test_samples_whose_resets_led_elsewhere_are_refused(listed):
+    def run(start, **asked):
+        source = cm.Environment(World(ROWS, start, 2), **declared(ROWS, listed))
+        return cm.learn(source, GAMMA, precision=0.01, **asked).samples
+
+    first, other = run({0: 0.9, 2: 0.1}, budget=900, seed=0), {0: 0.1, 2: 0.9}
+    with pytest.raises(cm.SimulatorError, match="At a reset, the chance of the state"):
+        run(other, samples=first, budget=2000, seed=1)
+    with pytest.raises(cm.CertimdpError, match="At a reset, the chance of the state"):
+        first + run(other, budget=900, seed=1)

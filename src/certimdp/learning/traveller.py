@@ -23,7 +23,7 @@ from certimdp.simulation.checks.contents import Contents
 from certimdp.simulation.checks.signature import Signature
 from certimdp.simulation.checks.simulator_checks import Check
 from certimdp.simulation.environments.environment import Environment
-from certimdp.simulation.environments.legs import Reading, menus_of, met_in, replay_of
+from certimdp.simulation.environments.legs import Reading, menus_of, met, replay_of
 from certimdp.simulation.environments.seeds import FIXED_SEED, Marks, streams_of
 from certimdp.simulation.environments.spaces import known_memory
 from certimdp.simulation.environments.walker import Leg, Order, walk
@@ -133,7 +133,7 @@ class Traveller:
         listed = learner.problem.space.unlisted is None
         lands = listed or isinstance(learner.run.task.criterion, Reachability)
         if not listed:
-            learner.meet(met_in(leg, lands))
+            leg = met(leg, lands, lambda labels: learner.meet(labels).samples.space)
         reading = Reading.of(leg, learner.problem, lands)
         if expected is None:
             self.trail.add(reading.calls, leg.copy)
@@ -145,7 +145,7 @@ class Traveller:
         if reading.error is not None:
             if leg.first >= 0:
                 learner.tell_assumption(UNREPLAYED)
-            elif expected is None:
+            elif expected is None and reading.failed:
                 learner.tell_failure(reading.owed(leg.key))
             self._end_stage(halt=True)
             raise reading.error

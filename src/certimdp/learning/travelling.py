@@ -12,6 +12,7 @@ from certimdp.methods.travel.needs import never_entered, wanted_resets
 from certimdp.model.arrays import Ints
 from certimdp.model.errors import CertimdpError
 from certimdp.results.run import Run
+from certimdp.samples.drift import reset_drift
 from certimdp.samples.tally import Tally
 from certimdp.simulation.checks.simulator_checks import Check
 from certimdp.simulation.checks.steadiness import drift_from
@@ -75,7 +76,11 @@ class TravellingLearner(Learner):
     def end_legs(self, halt: bool = False) -> str | None:
         """Merge the stage, or drop it and return the evidence that it is unlike the rest."""
         run, journey = self._run, self.journey.halted() if halt else self.journey
-        if unlike := drift_from(run.samples, run.loose) if run.loose else None:
+        old, unlike = run.samples, None
+        if run.loose:
+            starts = np.bincount(journey.starts, minlength=old.space.n_states)
+            unlike = drift_from(old, run.loose) or reset_drift(old.space, old.starts, starts)
+        if unlike:
             journey = replace(journey.halted(), starts=journey.starts[:0])
             run = replace(run, loose=())
         self._run = replace(run, journey=journey).merged()

@@ -17,7 +17,7 @@ from certimdp.model.problem import Problem
 from certimdp.model.space import Space
 from certimdp.samples.batches import Owed
 from certimdp.samples.draws import content_name, draws_in, frequencies, rematched
-from certimdp.samples.drift import refuse_drift
+from certimdp.samples.drift import find_drift, refuse_drift, reset_drift
 from certimdp.samples.empirical import empirical_model
 from certimdp.samples.excess import refuse_excess
 from certimdp.samples.matching import check_pooled, content_hash, moved_up, renumbered, resets_in
@@ -175,7 +175,8 @@ class Samples:
             refuted=self.refuted or other.refuted,
             stage=merged_stage(first.stage, second.stage, owing=bool(first.owed)),
         ).within_limits()
-        refuse_drift(self.problem, self.tally, other.tally)
+        refuse_drift(find_drift(self.problem, self.tally, other.tally))
+        refuse_drift(reset_drift(self.space, self.starts, other.starts))
         return both
 
     __add__ = merge

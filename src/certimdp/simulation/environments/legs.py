@@ -1,7 +1,7 @@
 """Between a problem's numbers and a leg's: the menus on the way out, and the calls coming back."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -30,10 +30,50 @@ def menus_of(space: Space, chances: Floats) -> dict[Hashable, list[float]]:
     return menus
 
 
-def met_in(leg: Leg, lands: bool) -> list[Any]:
-    """The names of a leg's states. Those that only ended episodes count only if it `lands`."""
+def met(leg: Leg, lands: bool, meet: Callable[[list[Any]], Space]) -> Leg:
+    """`leg`, once `meet` has its states. Those that only ended episodes count only if it `lands`.
+
+    If one cannot be taken, the call that led there has failed. To drop the leg would hide it.
+    """
+    good, bad, taken = 0, len(leg.seen) + 1, leg
+    size = len(leg.seen)
+    while size > good:
+        try:
+            _meet(_first(leg, size), lands, meet)
+            good = size
+        except CertimdpError as error:
+            bad, taken = size, replace(leg, error=error)
+        size = (good + bad) // 2
+    return _first(taken, good)
+
+
+def _first(leg: Leg, size: int) -> Leg:
+    """Its first `size` calls, and the choice that came next."""
+    if size == len(leg.seen):
+        return leg
+    return replace(
+        leg,
+        choices=leg.choices[: size + 1],
+        seen=leg.seen[:size],
+        rewards=leg.rewards[:size],
+        durations=None if leg.durations is None else leg.durations[:size],
+        terminated=[at for at in leg.terminated if at < size],
+    )
+
+
+def _meet(leg: Leg, lands: bool, meet: Callable[[list[Any]], Space]) -> None:
+    """A leg names an action by its place, so it must have had the lists that the run has."""
     states = np.flatnonzero(np.bincount(leg.seen if lands else np.delete(leg.seen, leg.terminated)))
-    return [leg.names[state] for state in states[states > STRAY].tolist()]
+    names = {state: leg.names[state] for state in states[states > STRAY].tolist()}
+    space = meet(list(names.values()))
+    for state in names.keys() & leg.actions.keys():
+        label, theirs = names[state], leg.actions[state]
+        if (own := space.actions_in(space.state(label))) != theirs:
+            raise CertimdpError(
+                f"In state {label!r}, actions gave {theirs!r:.200} at one time and {own!r:.200} at "
+                "another. It must work from the state that it is given, not from where the "
+                "environment is now, and keep one order in every process: sort a set."
+            )
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +126,11 @@ class Reading:
         kept: list[Any] = [column if column is None else column[:size] for column in columns]
         cut_ages = ages[[at for at in leg.truncated if at < size]]
         return cls(Calls(*kept), outcomes[:size], tried[: size + 1], cut_ages, error)
+
+    @property
+    def failed(self) -> bool:
+        """Whether a call's outcome was lost. An `error` can also come between two calls."""
+        return len(self.tried) > len(self.outcomes)
 
     def counted(self, skipped: int = 0) -> tuple[Tally, Ints]:
         """The cells of the steps, and the state after each reset, but for the calls `skipped`."""

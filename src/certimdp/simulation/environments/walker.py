@@ -4,6 +4,7 @@ from array import array
 from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from math import inf
@@ -52,6 +53,7 @@ class Leg:
 
     Attributes:
         names: Each state's number if states are listed, and otherwise its label.
+        actions: If a function gives them, those that it gave here in each state that was left.
         first, age: The state in which the leg began, and the steps that its episode had had.
         choices: `RESET`, or the action's place in its state. A call that failed has only this.
         terminated, truncated: The calls that ended an episode.
@@ -61,6 +63,7 @@ class Leg:
 
     key: tuple[int, ...]
     names: list[Any]
+    actions: dict[int, list[Any]]
     first: int
     age: int
     choices: Ints
@@ -81,7 +84,6 @@ class Walker(Shipped):
     """What travels to a worker, and there makes its own environment.
 
     Attributes:
-
         raw: What `step` takes for an action, where that is not its label.
     """
 
@@ -103,6 +105,14 @@ class Walker(Shipped):
     @cached_property
     def seeds(self) -> Seeds:
         return Seeds(self.make())
+
+    @cached_property
+    def step(self) -> Callable[[Any], Any]:
+        """The environment's own. It may change an array in place, so it is given a copy."""
+        step: Callable[[Any], Any] = self.seeds.env.step
+        if all(isinstance(x, int | float | str | np.generic) for x in self.raw.values()):
+            return step
+        return lambda x: step(x.copy() if isinstance(x, np.ndarray) else deepcopy(x))
 
 
 def walk(walker: Walker, order: Order) -> Leg:
@@ -126,6 +136,7 @@ def walk(walker: Walker, order: Order) -> Leg:
     return Leg(
         order.key,
         record.names,
+        record.actions,
         first,
         age,
         np.array(record.choices, np.int64),
@@ -151,6 +162,7 @@ class _Record:
         self.labels: list[Any] = [None, None]
         self.options: list[tuple[list[float], list[Any]] | None] = [None, None]
         self.numbers: dict[Any, int] = {}
+        self.actions: dict[int, list[Any]] = {}
         self.choices, self.seen = list[int](), list[int]()
         self.terminated, self.truncated = list[int](), list[int]()
         self.rewards, self.durations = array("d"), array("d")
@@ -158,7 +170,7 @@ class _Record:
     def play(self, here: int, draws: Floats, deadline: float) -> int:
         """Returns the state reached, or -1 if the episode is over."""
         problem, seeds = self.walker.problem, self.walker.seeds
-        step, numbers, options = seeds.env.step, self.numbers, self.options
+        step, numbers, options = self.walker.step, self.numbers, self.options
         choose, see, pay = self.choices.append, self.seen.append, self.rewards.append
         paid, timed = problem.rewarded, problem.duration_range is not None
         low, high = problem.reward_range
@@ -231,6 +243,8 @@ class _Record:
 
     def _options(self, state: int) -> tuple[list[float], list[Any]]:
         raw, labels = self.walker.raw, self.walker.actions(self.labels[state])
+        if (unlisted := self.walker.problem.space.unlisted) and "actions" in unlisted.by_state:
+            self.actions[state] = labels
         even = [(k + 1) / len(labels) for k in range(len(labels))]
         found = self.menus.get(self.names[state], even), [raw.get(x, x) for x in labels]
         self.options[state] = found
@@ -243,8 +257,9 @@ class _Record:
             raise error
         where = "In reset"
         if (choice := self.choices[-1]) != RESET:
-            state = self.labels[self.seen[-1] if self.seen else first]
-            where = f"At state {state!r}, action {self.walker.actions(state)[choice]!r}"
+            state = self.labels[here := self.seen[-1] if self.seen else first]
+            actions = self.actions.get(here) or self.walker.actions(state)
+            where = f"At state {state!r}, action {actions[choice]!r}"
         own = isinstance(error, Misreturn)
         failure = SimulatorError(f"{where}, the environment {error if own else in_words(error)}")
         failure.__cause__ = None if own else error
