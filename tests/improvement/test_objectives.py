@@ -165,3 +165,13 @@ def test_a_range_that_looks_wrong_is_not_relied_on():
         samples, criterion, policy={0: "run", 1: "run"}, baseline={0: "walk", 1: "walk"}
     )
     assert not result.certificate.improvement.gains
+
+
+def test_early_frequencies_outside_a_true_range_do_not_end_the_run():
+    rows = [(0, action, 0, 0.99, 1.0, False) for action in "ab"]
+    rows += [(0, action, 0, 0.01, 1.0, True) for action in "ab"]
+    simulator, criterion = cm.MDP.from_rows(rows).simulator(), cm.Total(return_range=(0, 101))
+    for seed in range(3):
+        options = {"policy": {0: "a"}, "baseline": {0: "b"}, "precision": 20, "seed": seed}
+        low, high = cm.learn(simulator, criterion, **options).improvement
+        assert high - 20 <= low <= 0 <= high

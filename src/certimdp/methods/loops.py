@@ -18,6 +18,7 @@ from certimdp.certificate.total.obstacles import obstacle_of
 from certimdp.methods.answer import answer
 from certimdp.methods.method import Task
 from certimdp.model.arrays import Bools, Ints
+from certimdp.model.errors import CertimdpError
 from certimdp.model.strategy import Strategy
 from certimdp.samples.samples import Samples
 from certimdp.samples.tally import Tally
@@ -73,7 +74,10 @@ def width_at_the_limit(task: Task, samples: Samples, policies: list[Strategy]) -
     baseline = policies[1] if len(policies) > 1 else None
     task = replace(task, policy=policies[0], baseline=baseline, start=weights_of(task.start))
     evidence = evidence_of(later, task.criterion, task.delta, task.start)
-    return task.width(answer(task, evidence).certificate)
+    try:
+        return task.width(answer(task, evidence).certificate)
+    except CertimdpError:  # These counts are imagined, so they cannot refute a declared range.
+        return 0.0
 
 
 def loop_obstacle(proof: Proof, loops: Bools, infinite: bool, budget: int | None) -> Obstacle:
