@@ -9,10 +9,10 @@ import certimdp as cm
 from certimdp import examples
 from certimdp.learning.comparison import true_loss
 from certimdp.methods.interval import Interval
-from certimdp.methods.method import Task
 from certimdp.methods.names import method_named, methods_named
 from certimdp.methods.papers import bespoke
 from certimdp.methods.papers.bespoke_terms import sample_terms
+from certimdp.methods.task import Task
 
 RIVER = examples.riverswim().model()
 SHOP = examples.inventory(capacity=4).model()  # Uneven action sets and random rewards.

@@ -8,8 +8,8 @@ from certimdp.learning.hints.trials import hints
 from certimdp.learning.unlisted import as_read, begun, distrusted, falling_back, unlisted_result
 from certimdp.methods.answer import answer
 from certimdp.methods.caution.choice import recommended
-from certimdp.methods.method import Task
 from certimdp.methods.stalls import in_words
+from certimdp.methods.task import Task
 from certimdp.model.criteria import Criterion
 from certimdp.model.errors import CertimdpError
 from certimdp.model.policy import AnyPolicy

@@ -8,7 +8,7 @@ from datetime import timedelta
 from math import ceil, inf
 from time import monotonic
 
-from certimdp.methods.method import Task
+from certimdp.methods.task import Task
 from certimdp.model.errors import CertimdpError, require_between
 from certimdp.results.run import Run
 

@@ -13,8 +13,9 @@ from certimdp.certificate.certificate import at_start
 from certimdp.learning.driver import TooSlow
 from certimdp.learning.endings import require_affordable
 from certimdp.learning.learn import learn
-from certimdp.methods.method import Method, Task
+from certimdp.methods.method import Method
 from certimdp.methods.papers.claims import Claim
+from certimdp.methods.task import Task
 from certimdp.model.criteria import Criterion
 from certimdp.model.errors import CertimdpError
 from certimdp.model.mdp import MDP

@@ -1,7 +1,8 @@
 """Why a run ends or is refused, and what to change."""
 
 from certimdp.methods.adaptive.adaptive import Adaptive
-from certimdp.methods.method import Advice, Method, Task
+from certimdp.methods.method import Advice, Method
+from certimdp.methods.task import Task
 from certimdp.model.errors import CertimdpError
 from certimdp.model.problem import Problem
 from certimdp.results.forecast import Forecast, duration

@@ -20,7 +20,8 @@ from certimdp.learning.requests import Request, open_requests, pairs_of, require
 from certimdp.learning.resuming import adopt, require_nothing_lost, resume, same_question
 from certimdp.learning.unlisted import begun, falling_back
 from certimdp.methods.adaptive.adaptive import Adaptive
-from certimdp.methods.method import Advice, Method, Task
+from certimdp.methods.method import Advice, Method
+from certimdp.methods.task import Task
 from certimdp.methods.unlisted.exploring import Exploring
 from certimdp.model.arrays import Floats, Ints, exact_sum
 from certimdp.model.contradictions import checked_rewards

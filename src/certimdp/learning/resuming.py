@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from certimdp.methods.method import Method, Task
+from certimdp.methods.method import Method
+from certimdp.methods.task import Task
 from certimdp.model.building.growth import meeting
 from certimdp.model.contradictions import checked_rewards
 from certimdp.model.durations import checked_durations

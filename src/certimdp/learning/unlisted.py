@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from certimdp.learning.hints.trials import hints
-from certimdp.methods.method import Task
+from certimdp.methods.task import Task
 from certimdp.methods.unlisted.answer import Listing
 from certimdp.methods.unlisted.tasks import (
     first_states,

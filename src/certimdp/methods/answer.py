@@ -2,7 +2,7 @@
 
 from certimdp.certificate.improvement.comparison import Comparison, proof_about, safest
 from certimdp.certificate.proof import Evidence, Proof
-from certimdp.methods.method import Task
+from certimdp.methods.task import Task
 
 
 def answer(task: Task, evidence: Evidence, chosen: Proof | None = None) -> Proof:

@@ -9,8 +9,9 @@ import numpy as np
 from certimdp.certificate.certificate import at_start
 from certimdp.certificate.policies import plug_in
 from certimdp.certificate.prove import form_of
-from certimdp.methods.method import Advice, Memory, Method, Task
+from certimdp.methods.method import Advice, Memory, Method
 from certimdp.methods.papers import claims
+from certimdp.methods.task import Task
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.criteria import Average, Discounted
 from certimdp.model.errors import CertimdpError

@@ -16,7 +16,7 @@ from certimdp.certificate.start import weights_of
 from certimdp.certificate.stationary import cut_off_calls
 from certimdp.certificate.total.obstacles import obstacle_of
 from certimdp.methods.answer import answer
-from certimdp.methods.method import Task
+from certimdp.methods.task import Task
 from certimdp.model.arrays import Bools, Ints
 from certimdp.model.errors import CertimdpError
 from certimdp.model.strategy import Strategy

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from certimdp.certificate.proof import Obstacle, Proof
-from certimdp.methods.method import Aim, Task
+from certimdp.methods.task import Aim, Task
 from certimdp.model.arrays import Ints
 from certimdp.model.naming.labels import Labels
 from certimdp.samples.excess import successors_seen

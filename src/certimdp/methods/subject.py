@@ -11,8 +11,8 @@ from certimdp.certificate.improvement.comparison import Comparison, MixedProof
 from certimdp.certificate.proof import Proof
 from certimdp.methods.focus import Focus
 from certimdp.methods.loops import width_at_the_limit
-from certimdp.methods.method import Aim, Task
 from certimdp.methods.stalls import Stall, stall_of
+from certimdp.methods.task import Aim, Task
 from certimdp.samples.samples import Samples
 
 NEAR = 0.7  # Of epsilon. A policy that seems to lose more may fail, which is worth proving too.

@@ -6,8 +6,9 @@ import numpy as np
 
 from certimdp.certificate.prove import evidence_of
 from certimdp.methods.answer import answer
-from certimdp.methods.method import Advice, Memory, Method, Task
+from certimdp.methods.method import Advice, Memory, Method
 from certimdp.methods.subject import subject_of
+from certimdp.methods.task import Task
 from certimdp.methods.trend import Trend
 from certimdp.samples.samples import Samples
 

@@ -18,7 +18,7 @@ from certimdp.certificate.rate.proof import RateProof
 from certimdp.certificate.shocks.proof import ShockProof
 from certimdp.certificate.start import weights_of
 from certimdp.certificate.stationary import StationaryProof
-from certimdp.methods.method import Task
+from certimdp.methods.task import Task
 from certimdp.model.arrays import Floats, row_sums
 from certimdp.model.errors import CertimdpError
 from certimdp.model.policy import ByState, RandomisedPolicy

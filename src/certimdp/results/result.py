@@ -13,7 +13,8 @@ from certimdp import _seam
 from certimdp._files import replacing
 from certimdp.certificate.certificate import Certificate, between
 from certimdp.certificate.start import weights_of
-from certimdp.methods.method import Details, Task
+from certimdp.methods.method import Details
+from certimdp.methods.task import Task
 from certimdp.methods.unlisted.tasks import over_mask
 from certimdp.model.criteria import Criterion
 from certimdp.model.policy import ByState, Policy, RandomisedPolicy, Schedule

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from certimdp.methods.method import Advice, Memory, Method, Task
+from certimdp.methods.method import Advice, Memory, Method
+from certimdp.methods.task import Task
 from certimdp.methods.travel.journey import Journey
 from certimdp.model.arrays import Ints, exact_sum
 from certimdp.model.errors import CertimdpError

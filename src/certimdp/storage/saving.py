@@ -13,7 +13,8 @@ import numpy as np
 
 from certimdp._files import replacing
 from certimdp.certificate.certificate import Certificate
-from certimdp.methods.method import SavedDetails, Task
+from certimdp.methods.method import SavedDetails
+from certimdp.methods.task import Task
 from certimdp.model.errors import CertimdpError
 from certimdp.model.space import Space
 from certimdp.results.caption import Caption

@@ -23,7 +23,7 @@ from certimdp.certificate.certificate import (
 )
 from certimdp.certificate.sparse.witness import SparseWitness
 from certimdp.certificate.start import Resets
-from certimdp.methods.method import Task
+from certimdp.methods.task import Task
 from certimdp.model.by_state import mask_of, states_of
 from certimdp.model.criteria import Average, Discounted, FiniteHorizon, Reachability, Total
 from certimdp.model.errors import CertimdpError

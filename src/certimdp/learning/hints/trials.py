@@ -17,7 +17,7 @@ from certimdp.learning.hints.guesses import (
     unseen_rewards,
 )
 from certimdp.methods.answer import answer
-from certimdp.methods.method import Task
+from certimdp.methods.task import Task
 from certimdp.model.errors import CertimdpError
 from certimdp.model.strategy import Strategy
 from certimdp.samples.samples import Samples

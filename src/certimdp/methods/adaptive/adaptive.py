@@ -15,9 +15,10 @@ from certimdp.methods.adaptive.small_budget import for_a_good_policy
 from certimdp.methods.adaptive.stages import Stages
 from certimdp.methods.answer import answer
 from certimdp.methods.caution.choice import at_the_end
-from certimdp.methods.method import Advice, Aim, Memory, Method, Task
+from certimdp.methods.method import Advice, Memory, Method
 from certimdp.methods.stalls import Stall
 from certimdp.methods.subject import Subject, subject_of
+from certimdp.methods.task import Aim, Task
 from certimdp.methods.travel.wants import by_pressure
 from certimdp.methods.trend import Trend
 from certimdp.methods.unlisted.pressure import of_a_task

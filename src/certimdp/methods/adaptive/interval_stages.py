@@ -16,8 +16,8 @@ from certimdp.certificate.start import weights_of
 from certimdp.certificate.stationary import StationaryProof
 from certimdp.methods.adaptive.projected.interval import ProjectedInterval, Usage
 from certimdp.methods.focus import Focus
-from certimdp.methods.method import Task
 from certimdp.methods.subject import SMALL, Subject
+from certimdp.methods.task import Task
 from certimdp.model.arrays import Floats
 from certimdp.model.outcomes import Outcomes
 from certimdp.samples.samples import Samples

@@ -14,7 +14,7 @@ from certimdp.certificate.stationary import StationaryProof
 from certimdp.certificate.total.proof import TotalProof
 from certimdp.methods.caution.likeness import Likeness
 from certimdp.methods.caution.outlook import Outlook, unevenness
-from certimdp.methods.method import Task
+from certimdp.methods.task import Task
 from certimdp.model.arrays import Bools, Floats, row_argmax, row_sums
 from certimdp.model.space import Space
 from certimdp.samples.samples import Samples

@@ -10,10 +10,11 @@ from math import log
 
 import numpy as np
 
-from certimdp.methods.method import Advice, Memory, Method, Task
+from certimdp.methods.method import Advice, Memory, Method
 from certimdp.methods.papers import claims
 from certimdp.methods.papers.bespoke_program import Optimum, Program, Widths
 from certimdp.methods.papers.bespoke_terms import variances
+from certimdp.methods.task import Task
 from certimdp.model.arrays import Floats, row_sums
 from certimdp.model.by_pair import ByPair
 from certimdp.model.errors import CertimdpError, require_between

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from certimdp.certificate.prove import prove
-from certimdp.methods.method import Advice, Details, Memory, Task
+from certimdp.methods.method import Advice, Details, Memory
+from certimdp.methods.task import Task
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.criteria import Average, Discounted
 from certimdp.model.errors import CertimdpError

@@ -5,8 +5,9 @@ from math import log
 
 import numpy as np
 
-from certimdp.methods.method import Advice, Memory, Method, Task
+from certimdp.methods.method import Advice, Memory, Method
 from certimdp.methods.papers import claims
+from certimdp.methods.task import Task
 from certimdp.model.errors import require_between
 from certimdp.model.problem import Problem
 from certimdp.planning.inspection.gaps import solve_closely

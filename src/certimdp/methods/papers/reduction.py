@@ -5,9 +5,10 @@ from math import isfinite
 from numbers import Real
 
 from certimdp.certificate.prove import prove
-from certimdp.methods.method import Advice, Details, Memory, Method, Task
+from certimdp.methods.method import Advice, Details, Memory, Method
 from certimdp.methods.papers import claims
 from certimdp.methods.papers.perturbed import PerturbedPlanning
+from certimdp.methods.task import Task
 from certimdp.model.criteria import MAX_DISCOUNT, Average, Discounted
 from certimdp.model.errors import CertimdpError
 from certimdp.model.problem import Problem

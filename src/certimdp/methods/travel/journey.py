@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from certimdp.methods.method import Advice, Task
+from certimdp.methods.method import Advice
+from certimdp.methods.task import Task
 from certimdp.methods.travel.behaviour import behaviour, entered
 from certimdp.methods.travel.needs import wanted_resets
 from certimdp.methods.travel.wants import GROWTH, with_curiosity

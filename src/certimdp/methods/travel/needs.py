@@ -6,7 +6,7 @@ import numpy as np
 
 from certimdp.certificate.certificate import Certificate
 from certimdp.certificate.start import Resets
-from certimdp.methods.method import Task
+from certimdp.methods.task import Task
 from certimdp.model.arrays import Floats
 from certimdp.model.naming.labels import Labels
 from certimdp.samples.samples import Samples

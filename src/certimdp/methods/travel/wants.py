@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
 from certimdp.certificate.start import weights_of
-from certimdp.methods.method import Aim, Task
+from certimdp.methods.task import Aim, Task
 from certimdp.methods.unlisted.tasks import over_mask
 from certimdp.model.arrays import Bools, Floats
 from certimdp.model.criteria import Average, Discounted, FiniteHorizon

@@ -15,7 +15,7 @@ from certimdp.certificate.unlisted.enclosure import Enclosure, delta_of
 from certimdp.certificate.unlisted.sinks import Sinks
 from certimdp.methods.answer import answer
 from certimdp.methods.caution.choice import recommended
-from certimdp.methods.method import Task
+from certimdp.methods.task import Task
 from certimdp.model.criteria import Discounted
 from certimdp.model.strategy import Strategy
 from certimdp.samples.samples import Samples

@@ -9,8 +9,9 @@ from certimdp.certificate.unlisted.enclosure import still_open
 from certimdp.certificate.unlisted.sinks import Sinks
 from certimdp.methods.adaptive.adaptive import next_calls
 from certimdp.methods.adaptive.notes import Notes
-from certimdp.methods.method import Advice, Aim, Memory, Method, Task
+from certimdp.methods.method import Advice, Memory, Method
 from certimdp.methods.subject import subject_of
+from certimdp.methods.task import Aim, Task
 from certimdp.methods.travel.wants import by_pressure
 from certimdp.methods.unlisted.answer import Answer, Listing
 from certimdp.methods.unlisted.pressure import of_a_task

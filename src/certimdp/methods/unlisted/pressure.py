@@ -20,7 +20,7 @@ from certimdp.certificate.sets.confidence import Confidence
 from certimdp.certificate.start import weights_of
 from certimdp.methods.adaptive.descent import softly_best
 from certimdp.methods.adaptive.projected.balls import slopes_of
-from certimdp.methods.method import Task
+from certimdp.methods.task import Task
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.space import Space
 from certimdp.model.strategy import Strategy

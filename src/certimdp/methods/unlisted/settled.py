@@ -8,7 +8,8 @@ from certimdp.certificate.unlisted.leaving import Leaving
 from certimdp.certificate.unlisted.sinks import Sinks
 from certimdp.methods.adaptive.adaptive import next_calls
 from certimdp.methods.adaptive.notes import Notes
-from certimdp.methods.method import Aim, Memory
+from certimdp.methods.method import Memory
+from certimdp.methods.task import Aim
 from certimdp.model.arrays import Floats
 
 SHARES = np.linspace(0.04, 0.96, 24)  # Of the aim, that leaving may take.

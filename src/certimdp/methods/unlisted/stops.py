@@ -3,9 +3,10 @@
 import numpy as np
 
 from certimdp.certificate.unlisted.enclosure import still_open
-from certimdp.methods.method import MAX_DECISIONS, MAX_RETURNS, Aim, Memory
+from certimdp.methods.method import Memory
 from certimdp.methods.stalls import MAX_CALLS
 from certimdp.methods.subject import TOO_POOR, least_loss, subject_of
+from certimdp.methods.task import MAX_DECISIONS, MAX_RETURNS, Aim
 from certimdp.methods.unlisted.answer import Answer
 from certimdp.model.criteria import Average, FiniteHorizon, Reachability, Total
 from certimdp.model.naming.labels import Labels
