@@ -99,3 +99,14 @@ def test_a_file_of_common_random_numbers_is_refused(certimdp):
 def test_asking_needs_a_run_or_a_whole_description(certimdp):
     assert "There is no run" in certimdp("ask run").stderr
     assert "--reward-range" in certimdp("ask run --epsilon 1").stderr
+
+
+def test_ask_forecasts_once_it_has_answers(certimdp):
+    done = certimdp(f"ask run {PROBLEM} --epsilon 0.01")
+    assert "Forecast" not in done.stderr
+    answer(requests(done))
+    certimdp("tell run answers.csv")
+    assert "calls in all, and " in certimdp("ask run").stderr
+    forecast = json.loads(certimdp("ask run --json").stdout)["forecast"]
+    assert 16 < forecast["calls"][0] < forecast["calls"][1]
+    assert 0 <= forecast["seconds"][0] < forecast["seconds"][1]

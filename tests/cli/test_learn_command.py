@@ -106,3 +106,10 @@ def test_bad_input_exits_with_2(certimdp, target, message):
     done = certimdp(f"{target} --discount 0.9 --epsilon 0.1")
     assert done.exit_code == 2
     assert message in done.stderr
+
+
+def test_a_time_limit_alone_ends_a_run():
+    line = "learn example:riverswim --average --json --time-limit"
+    done = CliRunner().invoke(app, f"{line} 0.2s")
+    assert (done.exit_code, json.loads(done.stdout)["status"]) == (0, "time_limit")
+    assert CliRunner().invoke(app, f"{line} soon").exit_code == 2
