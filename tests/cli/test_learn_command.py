@@ -109,7 +109,7 @@ def test_bad_input_exits_with_2(certimdp, target, message):
 
 
 def test_a_time_limit_alone_ends_a_run():
-    line = "learn example:riverswim --average --json --time-limit"
+    line = "learn example:inventory --average --json --time-limit"
     done = CliRunner().invoke(app, f"{line} 0.2s")
     assert (done.exit_code, json.loads(done.stdout)["status"]) == (0, "time_limit")
     assert CliRunner().invoke(app, f"{line} soon").exit_code == 2
