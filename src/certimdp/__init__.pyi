@@ -38,5 +38,5 @@ from .simulation.environments.environment import Environment as Environment
 from .simulation.failures import SimulatorError as SimulatorError
 from .simulation.shocks.shocks import Shocks as Shocks
 from .simulation.simulator import Simulator as Simulator
-from .storage.saving import load as load
-from .storage.saving import verify as verify
+from .storage.loading import load as load
+from .storage.loading import verify as verify

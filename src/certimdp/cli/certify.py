@@ -56,7 +56,7 @@ def certify(
     """Bound the loss of the best policy found in a log or a history, or of your own."""
     from certimdp.formats.logs.reading import NO_RANGE, read_samples
     from certimdp.learning.certify import certify as certify_samples
-    from certimdp.storage.saving import load
+    from certimdp.storage.loading import load
 
     as_log = bool(logs[1:]) or separate or described != Described()
     log = next((path for path in logs if path.is_dir()), None)

@@ -122,7 +122,7 @@ def earlier_samples(
     if path is None:
         return None
     if path.is_dir():
-        from certimdp.storage.saving import load
+        from certimdp.storage.loading import load
 
         return load(path).samples
     from certimdp.formats.history import read_history

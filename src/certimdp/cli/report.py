@@ -37,21 +37,21 @@ def report(
 ) -> None:
     """Verify a saved result, and write it up as one self-contained HTML page."""
     from certimdp.report.extras import needs_plots
-    from certimdp.storage import saving
+    from certimdp.storage import loading
     from certimdp.storage.caption_file import write_caption
 
     with needs_plots():
         from certimdp.report.page import page
 
     try:
-        saved = saving.verify(folder)
+        saved = loading.verify(folder)
     except CertimdpError as error:
         raise CertimdpError(f"No report, as the result is not verified. {error}") from None
     result = saved.captioned(title=title, source=source, units=units, parts=parts)
     if out is None and result.caption != saved.caption:
         write_caption(folder, result.caption)
     path = out or folder
-    path = path / saving.REPORT if path.is_dir() else path
+    path = path / loading.REPORT if path.is_dir() else path
     path.write_text(page(result, verified=True), encoding="utf-8")
     if as_json:
         show_json({"report": path, "verified": True})

@@ -17,10 +17,10 @@ def verify(folder: Folder, as_json: Json = False) -> None:
     if they do not.
     """
     from certimdp.report.summary import claim
-    from certimdp.storage import saving
+    from certimdp.storage import loading
 
     try:
-        result = saving.verify(folder)
+        result = loading.verify(folder)
     except CertimdpError as error:
         if as_json:
             show_json({"verified": False, "message": str(error)})

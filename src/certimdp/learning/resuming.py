@@ -15,7 +15,7 @@ from certimdp.model.problem import Problem
 from certimdp.results.run import Run, trim
 from certimdp.samples.samples import Samples
 from certimdp.storage.labels import storable, storable_rule
-from certimdp.storage.saving import COUNTS, load
+from certimdp.storage.loading import COUNTS, load
 from certimdp.storage.schema import storable_task
 
 SAME_SIMULATOR = (
