@@ -12,7 +12,6 @@ from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_TRIED = {(0, minor) for minor in range(60, 69)}  # The releases of numba that `_load` fits.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
@@ -27,23 +26,11 @@ def kernel(**options: Any) -> Callable[[Function], Function]:
 
     def decorate(function: Function) -> Function:
         try:
-            compiled = njit(cache=True)(function)
+            return njit(cache=True)(function)
         except RuntimeError:  # Neither the package's folder nor the user's cache is writable.
             return njit()(function)
-        if options.get("_nrt") is False and numba.version_info.short in _TRIED:
-            compiled._cache.load_overload = functools.partial(_load, compiled._cache)
-        return compiled
 
     return decorate
-
-
-def _load(cache: Any, signature: Any, context: Any) -> Any:
-    """Load a kernel without first loading numba's compiler, which takes a quarter of a second.
-
-    One that makes no array needs nothing from it.
-    """
-    with cache._guard_against_spurious_io_errors():
-        return cache._load_overload(signature, context)
 
 
 def inner(**options: Any) -> Callable[[Function], Function]:
