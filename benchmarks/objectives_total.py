@@ -4,6 +4,8 @@ python benchmarks/objectives_total.py [--seeds 5]
 """
 
 import argparse
+import runpy
+from pathlib import Path
 from statistics import median
 
 import gymnasium
@@ -14,35 +16,11 @@ import certimdp as cm
 from certimdp.learning.comparison import true_loss
 
 
-def consensus(k=2):
-    """The shared coin of Aspnes and Herlihy for two processes. An action picks who moves next.
-
-    A state is the counter and each process's (stage, coin). With k = 2 it has 272 states.
-    """
-    top = 4 * (k + 1)
-
-    def moves(counter, stage, coin):
-        if stage == 0:
-            return [(counter, (1, side)) for side in (0, 1)]
-        if stage == 1:
-            return [(counter + 2 * coin - 1, (2, 0))] * (0 <= counter + 2 * coin - 1 <= top)
-        if stage == 2:
-            return [(counter, (3, 0) if counter <= 2 else (3, 1) if counter >= top - 2 else (0, 0))]
-        return []
-
-    start = top // 2, (0, 0), (0, 0)
-    rows, waiting, met = [], [start], {start}
-    for state in waiting:
-        counter, one, two = state
-        ahead = {
-            "first": [(count, own, two) for count, own in moves(counter, *one)],
-            "second": [(count, one, own) for count, own in moves(counter, *two)],
-        }
-        for action, goals in (ahead if any(ahead.values()) else {"done": [state]}).items():
-            rows += [(state, action, goal, 1 / len(goals), 0) for goal in goals]
-            waiting += [goal for goal in goals if goal not in met and not met.add(goal)]
-    split = [state for state in waiting if {*state[1:]} == {(3, 0), (3, 1)}]
-    return cm.MDP.from_rows(rows), cm.Reachability(split), start
+def consensus():
+    """The shared coin of Aspnes and Herlihy, from the case study."""
+    study = runpy.run_path(Path(__file__).parents[1] / "docs/case-studies/consensus.py")
+    split = list(filter(study["disagree"], study["states"]))
+    return study["model"], cm.Reachability(split), study["START"]
 
 
 def lake(size):
