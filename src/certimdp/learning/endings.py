@@ -11,6 +11,10 @@ from certimdp.samples.tally import MAX_COUNT
 
 DAY = 86_400
 KEEPS = "a run on the same folder, or with samples=result.samples, keeps these samples."
+GAIN = (
+    " Epsilon aims at the best policy. To aim at the gain over the baseline, which often takes far "
+    "fewer calls, give precision (--precision) instead."
+)
 
 
 def ending(
@@ -29,6 +33,7 @@ def ending(
         need = f" {asked} may take about {advice.forecast:.2g} calls in all."
     if advice.stall:
         need = f" {advice.stall}"
+    gain = GAIN * bool(task.baseline and task.epsilon and not (task.policy or task.precision))
     if cut_short is Status.INTERRUPTED:
         return Status.INTERRUPTED, (
             f"Interrupted after {calls:,} calls.{need} To go on, run again on the same folder, or "
@@ -39,7 +44,7 @@ def ending(
         return Status.STALLED, (
             f"Stopped early, after {calls:,} calls. {asked} looks out of reach: it may take "
             f"{forecast.calls_in_words} calls, or over {duration(forecast.seconds[0])}.{tie} "
-            f"Raise {aim.name}, or set a budget to go on regardless; {KEEPS}"
+            f"Raise {aim.name}, or set a budget to go on regardless; {KEEPS}{gain}"
         )
     if advice.stall and not wants_more:
         return Status.STALLED, advice.stall
@@ -47,13 +52,13 @@ def ending(
         change = "to lower the bound" if aim.target is None else f"or {aim.name}"
         return Status.BUDGET, (
             f"The budget of {task.budget:,} calls is spent.{need} Raise the budget {change}; "
-            f"{KEEPS}"
+            f"{KEEPS}{gain}"
         )
     if cut_short is Status.TIME_LIMIT:
         change = "to lower the bound" if aim.target is None else f"or {aim.name}"
         return Status.TIME_LIMIT, (
             f"The time limit is reached, after {calls:,} calls.{need} Raise the time limit "
-            f"{change}; {KEEPS}"
+            f"{change}; {KEEPS}{gain}"
         )
     if aim.target is None:
         return Status.FINISHED, "The method needs no more samples."

@@ -18,6 +18,7 @@ from certimdp.samples.samples import Samples
 NEAR = 0.7  # Of epsilon. A policy that seems to lose more may fail, which is worth proving too.
 EARLY = 0.3  # The part of the budget, or of the way to the precision, that looks for a policy.
 SMALL = 0.2  # Of the precision. With a smaller gain, show instead that there is no large one.
+PATIENT = 0.15  # The part of the budget that goes to epsilon, whatever the forecast.
 TOO_POOR = (
     "The policy is proved to lose about {:.3g} or more, so no sample can certify it to epsilon. "
     "Raise epsilon, or leave out the policy to have a better one found."
@@ -66,6 +67,21 @@ def subject_of(task: Task, samples: Samples, answer: Proof, likely: Proof) -> Su
     else:
         proof, aim = _to_certify(task, members[0], likely, aim)
     return Subject.of(task, samples, proof, aim)
+
+
+def gain_first(
+    task: Task, calls: int, forecast: float | None, kept: Certificate, rival: Certificate
+) -> bool:
+    """Whether to leave epsilon for now, and prove a gain over the baseline.
+
+    A run that falls short of epsilon returns the likely best policy, that of `rival`, only as far
+    as its gain is proved. The calls for epsilon pass over a poor baseline, and so never prove it.
+    """
+    if not (task.epsilon and task.budget and kept.improvement and rival.improvement):
+        return False
+    ratio = min(rival.loss_bound / task.epsilon, 1e9)
+    short = calls >= PATIENT * task.budget and (forecast or calls * ratio**2) > task.budget
+    return short and rival.improvement.high > max(2 * kept.improvement.low, 2 * task.epsilon)
 
 
 def _to_improve(

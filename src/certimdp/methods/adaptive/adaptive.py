@@ -17,7 +17,7 @@ from certimdp.methods.answer import answer
 from certimdp.methods.caution.choice import at_the_end
 from certimdp.methods.method import Advice, Memory, Method
 from certimdp.methods.stalls import Stall
-from certimdp.methods.subject import Subject, subject_of
+from certimdp.methods.subject import Subject, gain_first, subject_of
 from certimdp.methods.task import Aim, Task
 from certimdp.methods.travel.wants import by_pressure
 from certimdp.methods.trend import Trend
@@ -57,6 +57,7 @@ class Adaptive(Method):
         if (subject := subject_of(task, samples, proof, likely)).over:
             return Advice(proof.certificate, None, stall=subject.reason)
         if samples.problem.travels:
+            task, subject = _for_the_gain(task, samples, proof, likely, None) or (task, subject)
             return _heading(task, samples, evidence, proof, subject, notes)
         if found := next_blocks(task, samples, evidence, subject):
             extra, forecast, stage = found
@@ -64,8 +65,22 @@ class Adaptive(Method):
             staging = subject.proof is likely and subject.aim.target and not subject.aim.on_values
             stages = Stages.of(evidence, samples, task.budget, notes.plans) if staging else None
             extra, forecast, notes, stage = next_calls(*subject, task.budget, notes, stages)
+            if staging and (turned := _for_the_gain(task, samples, proof, likely, forecast)):
+                extra, stage = next_calls(*turned[1], task.budget, Notes())[0], None
         request, memory = _whole(extra, samples), replace(notes, bound=proof.loss_bound).memory()
         return Advice(proof.certificate, request, forecast, memory, subject.reason, stage=stage)
+
+
+def _for_the_gain(
+    task: Task, samples: Samples, proof: Proof, likely: Proof, forecast: float | None
+) -> tuple[Task, Subject] | None:
+    """The task without its epsilon, and its subject, if the gain over the baseline comes first."""
+    if (rival := getattr(proof, "rival", None)) is None:
+        return None
+    if not gain_first(task, samples.calls, forecast, proof.certificate, rival.certificate):
+        return None
+    subject = subject_of(task := replace(task, epsilon=None), samples, proof, likely)
+    return None if subject.over or subject.stall else (task, subject)
 
 
 def suggest(task: Task, samples: Samples, proof: Proof) -> dict[tuple[Any, Any], int]:

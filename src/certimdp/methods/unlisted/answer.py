@@ -73,7 +73,7 @@ class Listing:
             safe = safe if policy == self.enclosure.playing(policy, 0) else self._compared(safe)
             if safe.certificate.improvement and safe.certificate.improvement.low < 0:
                 safe = answer(replace(task, policy=task.baseline), evidence)
-        kept = Answer(self, safe, sinks)
+        kept = Answer(self, safe, sinks, near)
         certified = (self.asked.certifies(each.certificate) for each in (near, kept))
         return near if task.epsilon and tuple(certified) == (True, False) else kept
 
@@ -101,11 +101,15 @@ class Listing:
 
 @dataclass(frozen=True, eq=False)
 class Answer:
-    """A `proof` on the enclosure. `sinks` is for the likely policy, which may be another."""
+    """A `proof` on the enclosure. `sinks` is for the likely policy, which may be another.
+
+    If the policy was chosen to be no worse than a baseline, `rival` has the likely one instead.
+    """
 
     listing: Listing
     proof: Proof
     sinks: Sinks | None
+    rival: "Answer | None" = None
 
     @cached_property
     def certificate(self) -> Certificate:

@@ -1,6 +1,7 @@
 """`Adaptive` where the states are not listed: it samples only what matters from the start."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,11 @@ from certimdp.certificate.unlisted.sinks import Sinks
 from certimdp.methods.adaptive.adaptive import next_calls
 from certimdp.methods.adaptive.notes import Notes
 from certimdp.methods.method import Advice, Memory, Method
-from certimdp.methods.subject import subject_of
+from certimdp.methods.subject import gain_first, subject_of
 from certimdp.methods.task import Aim, Task
 from certimdp.methods.travel.wants import by_pressure
 from certimdp.methods.unlisted.answer import Answer, Listing
-from certimdp.methods.unlisted.pressure import of_a_task
+from certimdp.methods.unlisted.pressure import of_a_gain, of_a_task
 from certimdp.methods.unlisted.settled import settled_calls
 from certimdp.methods.unlisted.stops import stop_of
 from certimdp.model.arrays import Floats, Ints
@@ -38,15 +39,35 @@ class Exploring(Method):
         certificate = answer.certificate
         if (aim := task.aim(certificate)).met:
             return Advice(certificate, None)
+        pursued, aim = _pursued(answer, aim)
         stall, progress = stop_of(answer, aim, memory)
         if stall:
             return Advice(certificate, None, stall=stall)
+        turns = partial(_turns_to_the_gain, answer, pursued)
         if samples.problem.travels:
-            whole = by_pressure(_pressure(answer), task, samples, aim)
+            whole = by_pressure(_pressure(pursued, turns(None)), task, samples, aim)
             request = _whole(whole + (samples.counts > 0))  # If all are known, the reset is not.
             return Advice(certificate, request, memory=progress, wanted=whole)
-        extra, forecast, plans = wanted(answer, aim, memory)
+        extra, forecast, plans = wanted(pursued, aim, memory)
+        if turns(forecast):
+            extra = _most_pressing(_pressure(pursued, gain=True), samples, MOST)
         return Advice(certificate, _request(extra, samples), forecast, {**plans, **progress})
+
+
+def _pursued(answer: Answer, aim: Aim) -> tuple[Answer, Aim]:
+    """Epsilon is for the likely best policy, even while the answer keeps to the baseline."""
+    task, rival = answer.listing.asked, answer.rival
+    if rival is None or task.epsilon is None or (own := task.aim(rival.certificate)).on_values:
+        return answer, aim
+    return rival, own
+
+
+def _turns_to_the_gain(answer: Answer, pursued: Answer, forecast: float | None) -> bool:
+    """An average must first close its set of states, and has no pressure to go by."""
+    task, calls = answer.listing.asked, answer.listing.enclosure.met.calls
+    if pursued is answer or isinstance(task.criterion, Average):
+        return False
+    return gain_first(task, calls, forecast, answer.certificate, pursued.certificate)
 
 
 def suggested(task: Task, samples: Samples) -> dict[tuple[Any, Any], int]:
@@ -54,7 +75,7 @@ def suggested(task: Task, samples: Samples) -> dict[tuple[Any, Any], int]:
     answer = Listing.of(task, samples).answer()
     if (aim := task.aim(answer.certificate)).met:
         return {}
-    request = _request(wanted(answer, aim, {})[0], samples)
+    request = _request(wanted(*_pursued(answer, aim), {})[0], samples)
     order = np.argsort(-request, kind="stable")[: np.count_nonzero(request)]
     return {samples.space.labels(pair): int(request[pair]) for pair in order}
 
@@ -69,7 +90,7 @@ def wanted(answer: Answer, aim: Aim, memory: Memory) -> tuple[Floats, float | No
         whole = subject_of(task, listing.enclosure.samples, answer.proof, listing.evidence.likely())
         extra, forecast, notes, _ = next_calls(*whole, task.budget, Notes.of(memory))
         return extra, forecast, notes.memory()
-    alone = task.policy is None and task.baseline is None and not aim.on_values
+    alone = task.policy is None and not aim.on_values
     if sinks and alone and aim.target:
         if sinks.frontier <= SETTLED * aim.target:
             return settled_calls(sinks, aim, task.budget, memory)
@@ -91,13 +112,13 @@ def _the_rest(sinks: Sinks) -> Floats:
     return np.where(ways_in, np.maximum(met.counts, FIRST), FIRST * first).astype(float)
 
 
-def _pressure(answer: Answer) -> Floats:
+def _pressure(answer: Answer, gain: bool = False) -> Floats:
     """On each pair met. A state with no sample has it on the pairs that a given policy plays."""
     listing = answer.listing
     task, enclosure, evidence = listing.task, listing.enclosure, listing.evidence
     space, offsets = enclosure.met.space, answer.proof.form.offsets
     pressure = np.zeros(space.n_pairs)
-    for part, name in of_a_task(task, evidence, answer.proof, space):
+    for part, name in (of_a_gain if gain else of_a_task)(task, evidence, answer.proof, space):
         given = getattr(listing.asked, name, None)
         by_state = np.add.reduceat(part, offsets[:-1])[space.state_of]
         plays = given.used(space.n_pairs) if given else 1 / np.diff(space.offsets)[space.state_of]

@@ -51,6 +51,18 @@ def of_a_task(task: Task, evidence: Any, answer: Proof, space: Space) -> list[tu
     return parts
 
 
+def of_a_gain(task: Task, evidence: Any, likely: Proof, space: Space) -> list[tuple[Floats, str]]:
+    """Likewise for the least gain of the `likely` policy: its floor, and the baseline's ceiling."""
+    sets, start = evidence.confidence, weights_of(task.start)
+    assert start is not None
+    assert task.baseline is not None
+    own = likely.certificate.strategy(sets.form.offsets[: sets.form.n_listed + 1])
+    return [
+        (of_a_policy(sets, own, -1, start), "policy"),
+        (of_a_policy(sets, task.baseline, 1, start), "baseline"),
+    ]
+
+
 def of_the_best(confidence: Confidence, best: Relative | None, start: Floats) -> Floats:
     """For the ceiling on the optimum. `best` is that of the frequencies, unless there are steps."""
     form, balls = confidence.form, confidence.upper
