@@ -271,3 +271,14 @@ def test_samples_whose_resets_led_elsewhere_are_refused(listed):
         run(other, samples=first, budget=2000, seed=1)
     with pytest.raises(cm.CertimdpError, match="At a reset, the chance of the state"):
         first + run(other, budget=900, seed=1)
+
+
+def test_a_target_that_is_given_as_a_dict_observation_is_not_read_as_its_keys():
+    class Named(World):
+        def step(self, action):
+            state, *rest = super().step(action)
+            return {"at": state}, *rest
+
+    source = cm.Environment(Named({(0, 0): [(1, 1.0, 0.0, True)]}, {0: 1}), actions=[0])
+    result = cm.learn(source, cm.Reachability({"at": 1}), precision=0.3, seed=0)
+    assert result.start_bounds[0] >= 0.7

@@ -12,6 +12,7 @@ from certimdp.model.building.checks import MAX_REWARD
 from certimdp.model.errors import CertimdpError
 from certimdp.model.naming.expressions import expression_mask, is_expression
 from certimdp.model.naming.labels import ordered, plain
+from certimdp.model.naming.observations import label_of
 from certimdp.model.space import Space
 from certimdp.model.unlisted import MAX_STATES
 
@@ -52,7 +53,8 @@ def names_in(given: States) -> tuple[Any, ...]:
         raise CertimdpError(f"A set names over {MAX_STATES:,} states. Give it as a function.")
     if not all(isinstance(name, Hashable) for name in names):
         raise CertimdpError("Each state must be hashable. Use tuples, not lists or arrays.")
-    whole = [given] if names and isinstance(given, tuple | frozenset) else []
+    label = label_of(given) if isinstance(given, Mapping) else given  # An observation, perhaps.
+    whole = [label] if names and isinstance(label, tuple | frozenset) else []
     return tuple(map(plain, names + whole))
 
 
