@@ -107,10 +107,10 @@ def _named(name: str, space: Space, labels: Mapping[str, Sequence[Any]]) -> Bool
 
 
 def _is_state(given: object, space: Space) -> bool:
-    try:
-        return given in space.states
-    except TypeError:  # A tuple that holds a list.
+    """A list or an array is an observation only if its members are not states themselves."""
+    if isinstance(given, list | set | np.ndarray) and all(x in space.states for x in given):
         return False
+    return given in space.states
 
 
 def _numbers(states: Iterable[Any], space: Space) -> Ints:
