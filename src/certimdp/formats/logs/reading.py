@@ -11,6 +11,7 @@ import numpy as np
 from certimdp.formats.declared import DeclarationTables
 from certimdp.formats.logs.checks import check_markov, refuse_hidden_order, refuse_shuffled_index
 from certimdp.formats.logs.counting import tally_of_rows
+from certimdp.formats.logs.end_marks import refuse_end_marks
 from certimdp.formats.logs.files import read_log, sources_of
 from certimdp.formats.logs.landings import terminations
 from certimdp.formats.logs.order import Order, arrange
@@ -98,13 +99,15 @@ def read_samples(
     sources = sources_of(path)
     read = partial(read_log, sources, sheet=sheet, encoding=encoding)
     needed, spare = (REQUIRED, ()) if rewarded else (REQUIRED[:-1], REQUIRED[-1:])
-    whole = read(LogColumns(needed, spare + OPTIONAL + WEIGHTS, names))
+    whole = read(wanted := LogColumns(needed, spare + OPTIONAL + WEIGHTS, names))
     if not rewarded and "reward" in whole:
         raise CertimdpError(f"{NO_RANGE} For Reachability, columns={{'reward': None}} drops them.")
     if "count" in whole and stand_alone(whole):
         order = Order(whole, slice(None), np.zeros(len(whole) - 1, bool), slice(None))
     else:
         order = arrange(whole, names, not stand_alone(whole), separate)
+    if episodic is not False:
+        refuse_end_marks(order, wanted, read)
     table, rows = order.log, RowKinds.of(order, names)
     if order.keys is None and "next_state" not in table and "time" not in names:
         refuse_hidden_order(order, names, read)

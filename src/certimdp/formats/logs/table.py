@@ -55,6 +55,18 @@ class Log(Table):
     def unused(self) -> list[str]:
         return list(dict.fromkeys(name for part in self.parts for name in part.unused))
 
+    def glimpse(self, name: str, rows: Ints) -> set[str]:
+        """The `rows` must rise."""
+        rows = rows if isinstance(self._chosen, slice) else self._chosen[rows]
+        shares = np.split(rows, np.searchsorted(rows, self._starts[1:-1]))
+        tables = zip(self.parts, shares, self._starts, strict=False)
+        return {
+            cell
+            for part, own, start in tables
+            if len(own)
+            for cell in part.glimpse(name, own - start)
+        }
+
     @cached_property
     def files(self) -> Ints:
         """The number of each row's table."""

@@ -14,6 +14,7 @@ from certimdp.formats.tables import sources
 from certimdp.formats.tables.coding import Cells, blanks, cell_at, side_by_side, text_of
 from certimdp.formats.tables.columns import NUMERIC, Columns, in_percent
 from certimdp.formats.tables.delimited import from_text
+from certimdp.formats.tables.ignored import glimpse, in_brief
 from certimdp.formats.tables.margins import TOTAL, margins
 from certimdp.formats.tables.numbers import (
     CURRENCY,
@@ -50,6 +51,11 @@ class Table:
             raise CertimdpError(f"{self.name} has no rows below its header.")
         self.ends_in_totals = self._ends_in_totals()
         self._refuse_shifted_rows()
+        self._ignored = {
+            name: in_brief(sheet.body.iloc[:, i])
+            for i, title in enumerate(sheet.header)
+            if i not in sheet.positions.values() and (name := str(title).strip())
+        }
         self._sheet = replace(sheet, body=None)  # The raw cells are the bulk of the memory.
 
     def __len__(self) -> int:
@@ -61,9 +67,12 @@ class Table:
     @property
     def unused(self) -> list[str]:
         """The names of the columns that play no role."""
-        taken = self._sheet.positions.values()
-        names = (str(name).strip() for i, name in enumerate(self._sheet.header) if i not in taken)
-        return [name for name in names if name]
+        return list(self._ignored)
+
+    def glimpse(self, name: str, rows: Ints) -> set[str]:
+        """The distinct cells of an unused column in some rows. Of a text file, their initials."""
+        rows = rows if isinstance(self._kept, slice) else self._kept[rows]
+        return glimpse(self._ignored[name], rows) if name in self._ignored else {""}
 
     def place(self, row: int) -> str:
         """A row as the user finds it, such as `line 12`."""
