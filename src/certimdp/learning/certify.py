@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from certimdp.certificate.prove import evidence_of
+from certimdp.learning.hints.more_data import more_data
 from certimdp.learning.hints.trials import hints
 from certimdp.learning.unlisted import as_read, begun, distrusted, falling_back, unlisted_result
 from certimdp.methods.answer import answer
@@ -80,9 +81,7 @@ def certify(
     if task.certifies(certificate):
         message = f"{aim.name.capitalize()} is reached."
         return Result(task, samples, certificate, Status.CERTIFIED, message, history)
-    message = "For a smaller bound, add samples at the pairs suggested next."
-    if samples.problem.rule:
-        message = "For a smaller bound, add more history."
+    message = more_data(samples)
     if obstacle := proof.obstacle(aim.target or 1e-6 * min(aim.bound, 1), None):
         message += f" {in_words(obstacle, proof, samples)}"
     if policy is not None:

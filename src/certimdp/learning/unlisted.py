@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from certimdp.learning.hints.more_data import more_data
 from certimdp.learning.hints.trials import hints
 from certimdp.methods.task import Task
 from certimdp.methods.unlisted.answer import Listing
@@ -109,10 +110,7 @@ def unlisted_result(task: Task, samples: Samples) -> Result:
     listing, aimed = Listing.of(task, samples), task.epsilon or task.precision
     if not (aimed and task.certifies(certificate := listing.answer().certificate)):
         certificate = listing.answer(cautious=True).certificate
-    status, message = (
-        Status.FINISHED,
-        "For a smaller bound, add samples at the pairs suggested next.",
-    )
+    status, message = Status.FINISHED, more_data(samples)
     if task.certifies(certificate):
         status, message = Status.CERTIFIED, f"{task.aim(certificate).name.capitalize()} is reached."
     elif samples.problem.states_from_log:

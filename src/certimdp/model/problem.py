@@ -107,6 +107,11 @@ class Problem:
         return not self.listed and any("states were taken from the log" in x for x in self.notes)
 
     @property
+    def actions_from_log(self) -> bool:
+        """The same of the actions."""
+        return not self.listed and any("actions were taken from the log" in x for x in self.notes)
+
+    @property
     def limits(self) -> Limits | None:
         return None if self.knowledge is None else self.knowledge.limits
 

@@ -227,9 +227,13 @@ def _extent(problem: Problem) -> tuple[str, ...]:
     size = f"{counted(space.n_states, 'state')} and {counted(space.n_pairs, 'state-action pair')}"
     if problem.listed:
         return (f"The {size} that were declared are all there are.",)
+    source, one = "They were taken from the log, not declared", "a state or action"
+    if problem.states_from_log and not problem.actions_from_log:
+        source, one = "The actions were declared, but the states came from the log", "a state"
+    elif problem.actions_from_log and not problem.states_from_log:
+        source, one = "The states were declared, but the actions came from the log", "an action"
     return (
-        f"The {size} are all there are. They were taken from the log, not declared, so a state or "
-        "action that it never shows is not covered.",
+        f"The {size} are all there are. {source}, so {one} that it never shows is not covered.",
     )
 
 
