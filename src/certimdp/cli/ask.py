@@ -79,7 +79,7 @@ def ask(
             **vars(accuracy),
             budget=budget,
             start=start_from(start, problem.space),
-            **policies.read(problem.space, reading.encoding),
+            **policies.read(problem.space, reading),
             seed=seed,
             method=method_named(method, **vars(settings)),
             samples=earlier_samples(samples, problem, reading),

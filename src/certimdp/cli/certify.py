@@ -95,7 +95,7 @@ def certify(
         samples,
         goal.criterion(samples.space, labels),
         **vars(accuracy),
-        **policies.read(samples.space, reading.encoding),
+        **policies.read(samples.space, reading),
         start=start_from(start, samples.space, labels),
     )
     if out is not None:

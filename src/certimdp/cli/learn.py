@@ -102,7 +102,7 @@ def learn(
             budget=budget,
             time_limit=time_limit,
             start=start_from(start, problem.space, labels),
-            **policies.read(problem.space, reading.encoding),
+            **policies.read(problem.space, reading),
             seed=seed,
             method=chosen,
             samples=earlier,

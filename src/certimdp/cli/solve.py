@@ -1,6 +1,7 @@
 """`certimdp solve`: the exact answer for a known model."""
 
 import warnings
+from dataclasses import dataclass
 from math import floor, isfinite, log10
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,8 +9,8 @@ import typer
 
 from certimdp.cli import options
 from certimdp.cli.goal import Goal, Start
-from certimdp.cli.model_options import ModelFile, ModelOptions
-from certimdp.cli.named.policies import FORMS, policy_from
+from certimdp.cli.model_options import ModelFile, ModelOptions, TableOptions
+from certimdp.cli.named.policies import FORMS, Policies
 from certimdp.cli.named.states import start_from
 from certimdp.cli.output import NOT_REACHED, note, say, show_json
 from certimdp.model.errors import CertimdpError
@@ -23,6 +24,10 @@ PolicyFile = Annotated[
     str | None,
     typer.Option("--policy", metavar="POLICY", help=f"Evaluate this, and do not solve. {FORMS}"),
 ]
+Baseline = Annotated[
+    str | None,
+    typer.Option("--baseline", metavar="POLICY", help=f"Show the gain over this policy. {FORMS}"),
+]
 Tolerance = Annotated[
     float | None,
     typer.Option("--tolerance", metavar="E", help="The error bound to reach. By default, 1e-6."),
@@ -35,6 +40,7 @@ def solve(
     goal: Goal,
     start: Start = None,
     policy: PolicyFile = None,
+    baseline: Baseline = None,
     tolerance: Tolerance = None,
     reading: ModelOptions,
     as_json: options.Json = False,
@@ -48,21 +54,57 @@ def solve(
         note(remark)
     criterion = goal.criterion(mdp.space, mdp.labels)
     origin = start_from(start, mdp.space, mdp.labels or None) or mdp.start
+    given = Policies(policy, baseline).read(mdp.space, TableOptions(reading.column))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", planner.PrecisionWarning)
-        if policy is None:
-            solution = planner.solve(mdp, criterion, tolerance=tolerance)
-        else:
-            own = policy_from(policy, mdp.space)
-            solution = planner.evaluate(mdp, own, criterion, tolerance=tolerance)
+        own = {
+            k: planner.evaluate(mdp, x, criterion, tolerance=tolerance) for k, x in given.items()
+        }
+        solution = own.get("policy") or planner.solve(mdp, criterion, tolerance=tolerance)
+    gain = None if baseline is None else Gain(solution, own["baseline"], origin)
     value = None if origin is None else solution.value_at(origin)
     if as_json:
-        show_json(_record(solution, value))
+        show_json(_record(solution, value) | (gain.record() if gain else {}))
     else:
-        say(*_summary(solution, value, solved=policy is None))
-    if tolerance is not None and solution.error_bound > tolerance:
+        say(*_summary(solution, value, gain, solved=policy is None))
+    if tolerance is not None and any(x.error_bound > tolerance for x in (solution, *own.values())):
         note(f"The tolerance {tolerance:g} is finer than float64 can prove for these values.")
         raise typer.Exit(NOT_REACHED)
+
+
+@dataclass(frozen=True)
+class Gain:
+    """How much better `solution` does than `baseline`: more reward, or less cost."""
+
+    solution: "Solution"
+    baseline: "Solution"
+    origin: Any
+
+    @property
+    def error_bound(self) -> float:
+        return self.solution.error_bound + self.baseline.error_bound
+
+    def at(self, state: Any) -> float:
+        return self._between(self.solution.values[state], self.baseline.values[state])
+
+    @property
+    def at_start(self) -> float | None:
+        if self.origin is None:
+            return None
+        return self._between(*(x.value_at(self.origin) for x in (self.solution, self.baseline)))
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "baseline_values": self.baseline.values,
+            "improvement": {state: self.at(state) for state in self.solution.mdp.states},
+            "start_improvement": self.at_start,
+            "improvement_error_bound": self.error_bound,
+        }
+
+    def _between(self, new: float, old: float) -> float:
+        if new == old:  # They may be infinite.
+            return 0.0
+        return old - new if self.solution.criterion.minimize else new - old
 
 
 def _bias(solution: "Solution") -> Any:
@@ -91,7 +133,9 @@ def _record(solution: "Solution", value: float | None) -> dict[str, Any]:
     return record | schedule_of(solution.policy)
 
 
-def _summary(solution: "Solution", value: float | None, solved: bool) -> list[str]:
+def _summary(
+    solution: "Solution", value: float | None, gain: Gain | None, solved: bool
+) -> list[str]:
     from certimdp.report.criteria import Setting, words_of
     from certimdp.report.wording import action
 
@@ -107,16 +151,21 @@ def _summary(solution: "Solution", value: float | None, solved: bool) -> list[st
     ]
     if value is not None:
         lines.append(f"The {name} at the start is {_shown(value, bound)}.")
+    if gain and gain.at_start is not None:
+        better = _shown(gain.at_start, gain.error_bound)
+        lines.append(f"The improvement on the baseline at the start is {better}.")
     if words.remark and solved:
         lines.append(words.remark)
     bias, variables = _bias(solution), solution.mdp.valuations
     rows = (
         [state, action(solution.policy, number), _shown(solution.values[state], bound)]
+        + ([_shown(gain.at(state), gain.error_bound)] if gain else [])
         + ([f"{bias[state]:.6g}"] if bias else [])
         + ([variables.get(state, "")] if variables else [])
         for number, state in enumerate(space.states)
     )
-    header = ["state", "action", name] + ["bias"] * bool(bias) + ["variables"] * bool(variables)
+    header = ["state", "action", name] + ["improvement"] * bool(gain)
+    header += ["bias"] * bool(bias) + ["variables"] * bool(variables)
     return ["\n".join(lines), table(header, rows, space.n_states)]
 
 

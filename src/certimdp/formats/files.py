@@ -49,8 +49,8 @@ def open_text(path: Path, encoding: str | None = None) -> Iterator[TextIO]:
 
 def undecodable(path: PathLike) -> CertimdpError:
     return CertimdpError(
-        f"{path} is not text in the expected encoding. Save it as UTF-8. For a model or a log, you "
-        "can name its encoding, such as --encoding cp1252 or utf-16 (encoding=)."
+        f"{path} is not text in the expected encoding. Save it as UTF-8. For a model, a log or a "
+        "history, you can name its encoding, such as --encoding cp1252 or utf-16 (encoding=)."
     )
 
 

@@ -29,6 +29,7 @@ DATES = re.compile(r"(.*[\W_]|order|sales?|business)?(date|datum)([\W_].*)?|day|
 TALLIES = re.compile(
     r"counts?|freq|frequency|n|days|times|weight|share|proportion|prob|probability", re.IGNORECASE
 )
+FORECASTS = re.compile(r"[(\[].*(forecast|predict|plan|expect|estimat)", re.IGNORECASE)
 NO_DATES = "leave out the dates with --column time= (columns={'time': None})"
 
 
@@ -45,8 +46,9 @@ class HistoryColumns(LogColumns):
             for i in [i for i, name in enumerate(names) if DATES.fullmatch(name)][:1]:
                 if names[i] not in self.names.values():
                     found["index"] = [i]  # Which is read only if it holds dates.
+        actual = ["" if FORECASTS.search(name) else name for name in names]
         for title in self.titles if "shock" in self.required and "shock" not in self.names else ():
-            found = Columns(("shock",), (), {"shock": title}).find(header) | found
+            found = Columns(("shock",), (), {"shock": title}).find(actual) | found
         missing = [role for role in self.required if role not in found and role not in self.names]
         taken = {i for own in found.values() for i in own}
         left = [i for i in range(len(names)) if i not in taken and names[i]]

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from certimdp.simulation.simulator import Simulator
 
 SUM_TOLERANCE = 2e-3
+ROLES = ("state", "action"), ("probability", "step")
 
 
 def read_policy(
@@ -32,10 +33,19 @@ def read_policy(
     A randomised policy has a row for each action that it may play, and a column `probability`.
     With a column `step`, which counts from 0, the result is a `Schedule`.
     """
-    space = _space_of(space)
-    roles = ("state", "action"), ("probability", "step")
-    wanted = Columns(*roles, columns or {}, nameable=columns is not None)
-    table = read_table(path, wanted, sheet=sheet, encoding=encoding)
+    space, wanted = _space_of(space), Columns(*ROLES, columns or {}, nameable=columns is not None)
+    return _policy_in(read_table(path, wanted, sheet=sheet, encoding=encoding), space)
+
+
+def read_policy_beside(
+    path: Tabular, space: Space, names: Names, encoding: str | None
+) -> Policy | RandomisedPolicy:
+    """A policy whose state and action may go by the `names` that they have in another table."""
+    wanted = Columns(*ROLES, nameable=False, fallbacks={role: names.get(role) for role in ROLES[0]})
+    return _policy_in(read_table(path, wanted, encoding=encoding), space)
+
+
+def _policy_in(table: Table, space: Space) -> Policy | RandomisedPolicy:
     pairs = table.pairs(space)
     states = space.state_of[pairs]
     steps = _steps(table, space.n_states)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from certimdp.cli.model_options import TableOptions
 from certimdp.cli.named.targets import as_user, run_script
 from certimdp.model.errors import CertimdpError
 
@@ -34,20 +35,21 @@ class Policies:
     policy: PolicyName = None
     baseline: BaselineName = None
 
-    def read(self, space: "Space", encoding: str | None) -> dict[str, Any]:
+    def read(self, space: "Space", reading: TableOptions) -> dict[str, Any]:
         given = {name: text for name, text in vars(self).items() if text is not None}
-        found = {text: policy_from(text, space, encoding) for text in dict.fromkeys(given.values())}
+        found = {text: policy_from(text, space, reading) for text in dict.fromkeys(given.values())}
         return {name: found[text] for name, text in given.items()}
 
 
-def policy_from(text: str, space: "Space", encoding: str | None = None) -> "AnyPolicy":
+def policy_from(text: str, space: "Space", reading: TableOptions) -> "AnyPolicy":
     """The policy in a table, in a result's folder, or under a name in a Python file."""
-    from certimdp.formats.policies import read_policy
+    from certimdp.formats.policies import read_policy, read_policy_beside
     from certimdp.model.policy import as_policy
 
     if not (script := re.fullmatch(r"(.+?\.py)(?::(.*))?", text, re.DOTALL)):
-        path = Path(text)
-        return read_policy(path / "policy.csv" if path.is_dir() else path, space, encoding=encoding)
+        if (path := Path(text)).is_dir():
+            return read_policy(path / "policy.csv", space)
+        return read_policy_beside(path, space, reading.names, reading.encoding)
     path, name = Path(script[1]), script[2]
     with redirect_stdout(sys.stderr):  # The file may print.
         found = as_user(path, lambda: run_script(path)).get(name)

@@ -64,10 +64,8 @@ def named_in(path: Path, space: Space) -> Space:
 def label_from(text: str, labels: Labels) -> Any:
     """The label that was typed: `low`, `3`, or a tuple as `(2, 5)` or `2,5`."""
 
-    matcher = Matcher(labels)
-    for spelling in text, f"({text})":
-        if (found := matcher.find(spelling)) is not None:
-            return labels[found]
+    if (found := Matcher(labels).find(text)) is not None:
+        return labels[found]
     raise CertimdpError(f"There is no {labels.kind} {text!r}. The {labels.kind}s are {labels}.")
 
 

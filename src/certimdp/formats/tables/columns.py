@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from shlex import quote
 from typing import Any
 from unicodedata import normalize
 
@@ -83,6 +84,7 @@ class Columns:
 
     A name of None says that no column plays that role, and excuses it if it is `waivable`. Unless
     the table is `nameable`, the user has no way to give names for it, so no message advises that.
+    A role that has no column by any usual name answers to its name among the `fallbacks`.
     """
 
     required: Sequence[str]
@@ -90,6 +92,7 @@ class Columns:
     names: Names = field(default_factory=dict)
     nameable: bool = field(default=True, kw_only=True)
     waivable: Sequence[str] = field(default=(), kw_only=True)
+    fallbacks: Names = field(default_factory=dict, kw_only=True)
 
     def __post_init__(self) -> None:
         roles = [*self.required, *self.optional]
@@ -122,9 +125,8 @@ class Columns:
         claimed = {_key(name) for name in self.names.values() if name}
         found = {}
         for role in (*self.required, *self.optional):
-            if role in self._names:
-                choices = [(keys, {_key(name)}) for name in [self._names[role]] if name]
-            else:
+            choices = []
+            if role not in self._names:
                 kinds = [role]
                 if role == "reward":
                     kinds = [kind for kind in AMOUNTS if kind not in self.names]
@@ -134,6 +136,10 @@ class Columns:
                     for spelling in (keys, _without_suffix(header, role))
                     for choice in ({_key(kind)}, _other_keys(kind))
                 ]
+            if name := self._names.get(role, self.fallbacks.get(role)):
+                free = ["" if key in claimed else x for key, x in zip(keys, header, strict=True)]
+                spellings = keys, _without_suffix(free, role), _without_suffix(free, "reward")
+                choices += [(spelling, {_key(name)}) for spelling in spellings]
             for spelling, choice in choices:
                 if positions := [i for i, key in enumerate(spelling) if key in choice]:
                     found[role] = positions
@@ -160,14 +166,19 @@ class Columns:
         """The position of each role in `header`, or an error that says how to name it."""
         shown = [str(name).strip() for name in header]
         if missing := self.missing(header):
-            role = missing[0]
-            has_costs = role == "reward" and any(_COST.search(_key(name)) for name in header)
-            advice = self._advice("cost" if has_costs else role)
-            if role in self.waivable and not (has_costs or self._names.get(role)):
-                advice += f". If there is none, say --column {role}= (columns={{{role!r}: None}})"
+            has_costs = any(_COST.search(_key(name)) for name in header)
+            roles = ["cost" if has_costs and role == "reward" else role for role in missing]
+            advice = self._advice(*roles)
+            for role in (r for r in roles if r in self.waivable and not self._names.get(r)):
+                advice += (
+                    f". If there is {f'no {role}' if roles[1:] else 'none'}, say --column {role}= "
+                    f"(columns={{{role!r}: None}})"
+                )
+            titles = " and no column ".join(repr(self._names.get(r) or r) for r in missing)
             raise CertimdpError(
-                f"{where}: there is no column {self._names.get(role) or role!r}. The columns are "
-                f"{[name[:40] for name in shown[:20] if name]}. Add it, or {advice}."
+                f"{where}: there is no column {titles}. The columns are "
+                f"{[name[:40] for name in shown[:20] if name]}. "
+                f"Add {'them' if roles[1:] else 'it'}, or {advice}."
             )
         found = self.find(header)
         for role, (first, *others) in found.items():
@@ -178,13 +189,19 @@ class Columns:
                 )
         return {role: positions[0] for role, positions in found.items()}
 
-    def _advice(self, role: str) -> str:
-        return how_to_name(role) if self.nameable else f"rename the right column to {role!r}"
+    def _advice(self, *roles: str) -> str:
+        if not self.nameable:
+            titles = " and ".join(map(repr, roles))
+            return f"rename the right column{'s' * (len(roles) > 1)} to {titles}"
+        if len(roles) == 1:
+            return how_to_name(roles[0])
+        flags = " ".join(f"--column {role}=NAME" for role in roles)
+        return f"name them with {flags} (columns={dict.fromkeys(roles, 'NAME')})"
 
 
 def how_to_name(role: str, name: str = "NAME") -> str:
     """The advice, for messages, to name a column."""
-    return f"name it with --column {role}={name} (columns={{{role!r}: {name!r}}})"
+    return f"name it with --column {quote(f'{role}={name}')} (columns={{{role!r}: {name!r}}})"
 
 
 def in_percent(title: str) -> bool:

@@ -45,7 +45,10 @@ def unmet_states(table: Table, met: Labels, *roles: str) -> list[Any]:
     """The labels in some columns that are not among those `met`, where states are not listed."""
     find = Matcher(met).find
     cells = (cell for role in roles if role in table for cell in table.cells(role, False).values)
-    return [unmet_label(cell) for cell in cells if cell != "" and find(cell) is None]
+    unmet = [unmet_label(cell) for cell in cells if cell != "" and find(cell) is None]
+    if any(isinstance(label, tuple) for label in met):  # Then `2,5` is one too, met or not.
+        return [unmet_label(f"({x})") if isinstance(x, str) and "," in x else x for x in unmet]
+    return unmet
 
 
 def likeness(label: str) -> object:

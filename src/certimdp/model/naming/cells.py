@@ -113,7 +113,7 @@ class Matcher:
     """Finds which of some known labels a cell, or a word on the command line, means.
 
     The spelling that `to_cells` writes always matches. So does another spelling of the same label,
-    such as `1.0` for 1, `(1,a)` for (1, "a") or `TRUE` for True, when only one label fits it.
+    such as `1.0` for 1, `(1,a)` or `1,a` for (1, "a") or `TRUE` for True, when only one fits it.
     """
 
     def __init__(self, labels: Labels) -> None:
@@ -143,6 +143,8 @@ class Matcher:
         if (text := from_cell(cell)) in self.labels:
             return self.labels.find(text)
         fits = self._alike.get(essence(text), [])
+        if "," in text:
+            fits = fits + self._alike.get(essence(f"({text})"), [])
         if len(fits) > 1:
             first, second = (self.labels[i] for i in fits[:2])
             raise CertimdpError(
