@@ -1,6 +1,5 @@
 """The one owner of a run: `ask` it for calls, and `tell` it their outcomes."""
 
-import secrets
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from datetime import timedelta
@@ -13,21 +12,20 @@ from typing import Any, Self
 import numpy as np
 
 from certimdp.learning.clock import Clock
-from certimdp.learning.endings import ending, require_affordable
+from certimdp.learning.endings import ending
 from certimdp.learning.forecasting import with_range
 from certimdp.learning.meeting import Asked, grown, told
+from certimdp.learning.opening import first_run
 from certimdp.learning.requests import Request, open_requests, pairs_of, require_answered
-from certimdp.learning.resuming import adopt, require_nothing_lost, resume, same_question
-from certimdp.learning.unlisted import begun, falling_back
+from certimdp.learning.resuming import require_nothing_lost, resume, same_question
 from certimdp.methods.adaptive.adaptive import Adaptive
 from certimdp.methods.method import Advice, Method
-from certimdp.methods.task import Task
 from certimdp.methods.unlisted.exploring import Exploring
 from certimdp.model.arrays import Floats, Ints, exact_sum
 from certimdp.model.contradictions import checked_rewards
 from certimdp.model.criteria import Criterion
 from certimdp.model.durations import checked_durations
-from certimdp.model.errors import CertimdpError, as_whole
+from certimdp.model.errors import CertimdpError
 from certimdp.model.policy import AnyPolicy
 from certimdp.model.problem import Problem
 from certimdp.results.forecast import Forecast
@@ -81,53 +79,35 @@ class Learner:
         same_simulator: bool = False,
     ) -> None:
         self.clock = Clock(time_limit)
-        problem = problem.problem if isinstance(problem, Simulator | Shocks) else problem
-        if not isinstance(problem, Problem):
-            raise CertimdpError(
-                "A Learner needs problem_of(states=..., actions=..., reward_range=...) or a "
-                f"Simulator, not a {type(problem).__name__}."
-            )
-        if epsilon is None and precision is None and budget is None and time_limit is None:
-            raise CertimdpError(
-                "Say when to stop: give epsilon (the loss that you can accept), a precision (the "
-                "width of the interval on the best value), a budget of simulator calls, or a "
-                "time limit."
-            )
         self._asked = {"policy": policy, "baseline": baseline}
-        problem = falling_back(problem, fallback, policy, baseline)
-        problem = begun(problem, criterion, start, samples, run_dir)
-        task = Task.of(
+        self.method = Adaptive() if method is None else method
+        self._run = run = first_run(
             problem,
             criterion,
+            self.method,
+            self._asked,
+            timed=time_limit is not None,
             epsilon=epsilon,
             precision=precision,
             delta=delta,
-            budget=None if budget is None else as_whole("budget", budget, 0),
+            budget=budget,
             start=start,
-            policy=policy,
-            baseline=baseline,
-            seed=secrets.randbits(53) if seed is None else as_whole("seed", seed, 0),
+            fallback=fallback,
+            seed=seed,
+            samples=samples,
+            run_dir=run_dir,
         )
-        self.method = method = Adaptive() if method is None else method
-        if not isinstance(method, Method):
-            raise CertimdpError(f"method must be a method such as Uniform(), not {method!r}.")
-        require_affordable(method, task, problem)
-        samples = adopt(samples, problem)
-        samples.require_extendable(problem.episodic)
-        samples.require_unrefuted()
-        task.check(samples.problem)
-        self._run = run = Run(task, identity(method), samples, origin=samples.calls)
         self.folder = folder = None if run_dir is None else RunFolder(run_dir)
         try:
             if folder and (saved := folder.read()):
                 saved.samples.require_unrefuted()
                 if seed is None:
-                    run = replace(run, task=replace(task, seed=saved.task.seed))
+                    run = replace(run, task=replace(run.task, seed=saved.task.seed))
                 self._run = resume(saved, run, folder.path, same_simulator)
                 self.unrecognised = not same_simulator
                 self.same_question = same_question(saved, run)
             elif folder:
-                require_nothing_lost(folder.path, samples)
+                require_nothing_lost(folder.path, run.samples)
         except BaseException:
             self.close()
             raise
