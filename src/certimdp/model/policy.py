@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from certimdp.model.arrays import Floats, Ints, row_sums
 from certimdp.model.errors import CertimdpError
-from certimdp.model.naming.observations import label_of
+from certimdp.model.naming.observations import label_of, readable
 from certimdp.model.space import Space
 
 TRIALS = 5_000  # Calls of a policy's function, to see that it does not draw its actions.
@@ -58,7 +58,7 @@ class Policy(ByState):
 
     def _unmet(self, state: object) -> Any:
         unlisted = self.space.unlisted
-        return unlisted.action(label_of(state)) if unlisted else super()._unmet(state)
+        return unlisted.action(readable(label_of(state))) if unlisted else super()._unmet(state)
 
 
 class Schedule(Policy):
@@ -102,7 +102,7 @@ class RandomisedPolicy(ByState):
 
     def _unmet(self, state: object) -> Any:
         unlisted = self.space.unlisted
-        choice = unlisted.action(label_of(state)) if unlisted else super()._unmet(state)
+        choice = unlisted.action(readable(label_of(state))) if unlisted else super()._unmet(state)
         return choice if isinstance(choice, Mapping) else {choice: 1.0}
 
 
@@ -110,8 +110,10 @@ def as_policy(space: Space, policy: AnyPolicy) -> Policy | RandomisedPolicy:
     """From any form that a user can give."""
     if isinstance(policy, Policy | RandomisedPolicy) and policy.space == space:
         return policy
-    if callable(policy):
-        policy = _tabulated(space, policy)
+    if isinstance(policy, Schedule):
+        plays = policy_plays(space, policy, len(policy.choices))
+        return Schedule(space, plays - space.offsets[:-1])
+    policy = _tabulated(space, policy) if callable(policy) else _covering(space, policy)
     if not isinstance(policy, Mapping) or not any(isinstance(x, Mapping) for x in policy.values()):
         return Policy(space, policy_pairs(space, policy))
     weights = np.zeros(space.n_pairs)
@@ -128,6 +130,23 @@ def as_policy(space: Space, policy: AnyPolicy) -> Policy | RandomisedPolicy:
             f"{totals[worst]:.9g}. Make that 1."
         )
     return RandomisedPolicy(space, weights / totals[space.state_of])
+
+
+def _covering(space: Space, policy: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """A policy from states that were not listed answers for any, and may have met others too."""
+    if not isinstance(policy, ByState) or policy.space.unlisted is None:
+        return policy
+    table = {}
+    for number, state in enumerate(space.states):
+        try:
+            actions = space.actions_in(number)
+            table[state] = policy[state] if actions[1:] else actions[0]
+        except KeyError:
+            raise CertimdpError(
+                f"The policy never met state {state!r}, and a folder keeps no function for its "
+                "action there. Give a function, such as lambda state: policy.get(state, action)."
+            ) from None
+    return table
 
 
 def _tabulated(space: Space, policy: Callable[[Any], Any]) -> dict[Any, Any]:
@@ -166,7 +185,7 @@ def policy_pairs(space: Space, policy: Mapping[Any, Any]) -> Ints:
             f"{type(policy).__name__}."
         )
     pairs = np.full(space.n_states, -1)
-    for state, action in policy.items():
+    for state, action in _covering(space, policy).items():
         pairs[space.state(state)] = space.pair(state, action)
     if (pairs < 0).any():
         missing = space.states[int(pairs.argmin())]

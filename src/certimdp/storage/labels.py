@@ -9,6 +9,7 @@ from math import isfinite
 from typing import Any
 
 from certimdp.model.naming.labels import Labels
+from certimdp.model.naming.observations import readable
 from certimdp.model.rule import Rule
 from certimdp.model.space import Space
 
@@ -45,7 +46,8 @@ def decode_labels(record: dict[str, Any]) -> Labels:
     """The inverse of `encode_labels`."""
     if "range" in record:
         return Labels(range(*record["range"]), record["kind"])
-    return Labels(map(decode_label, record["items"]), record["kind"])
+    labels = map(decode_label, record["items"])
+    return Labels(map(readable, labels) if record["kind"] == "state" else labels, record["kind"])
 
 
 def encode_label(label: Any) -> Any:

@@ -12,6 +12,7 @@ from certimdp.model.building.knowledge import Compiler, needs_next_state
 from certimdp.model.errors import CertimdpError
 from certimdp.model.limits import NAMES, Limits, limit_of
 from certimdp.model.naming.labels import Labels, plain
+from certimdp.model.naming.observations import Items, readable
 from certimdp.model.problem import Knowledge, Problem
 from certimdp.model.space import Space
 from certimdp.model.unlisted import Unlisted
@@ -79,6 +80,7 @@ def meeting(problem: Problem, labels: Iterable[Hashable]) -> Problem:
         ) from None
     if not new:
         return problem
+    new = list(map(readable, new)) if problem.travels else new
     kind = type((old.states or new)[0])
     unnamed = (tuple(x) if type(x) is kind and hasattr(x, "_fields") else x for x in new)
     unlisted = replace(unlisted, plain=all([unlisted.plain, *map(_is_plain, unnamed)]))
@@ -153,7 +155,7 @@ def _declared(unlisted: Unlisted, idle: set[Any]) -> dict[str, Any]:
 def _is_plain(label: Any) -> bool:
     """Whether a folder gives `label` back as it is. One that cannot name a state is refused."""
     if isinstance(label, tuple | frozenset):
-        return all([type(label) in (tuple, frozenset), *map(_is_plain, label)])
+        return all([type(label) in (tuple, Items, frozenset), *map(_is_plain, label)])
     equals: object = type(label).__eq__
     by_identity = equals is object.__eq__ and not isinstance(label, Enum | type | None)
     if by_identity or label != label:

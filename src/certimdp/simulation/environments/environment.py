@@ -10,7 +10,7 @@ from certimdp.model.criteria import Average
 from certimdp.model.declarations import Declarations, problem_of
 from certimdp.model.errors import CertimdpError, as_whole
 from certimdp.model.naming.labels import Labels, ordered
-from certimdp.model.naming.observations import label_of
+from certimdp.model.naming.observations import label_of, readable
 from certimdp.model.problem import Problem
 from certimdp.model.space import Actions
 from certimdp.simulation.environments.spaces import is_continuous, require_fit, values_in
@@ -29,7 +29,8 @@ class Environment:
         env: Anything with Gymnasium's `reset(seed=...)`, which returns `(observation, info)`, and
             `step(action)`, which returns `(observation, reward, terminated, truncated, info)`.
             Or a function that makes one, as workers need. The observation is the state. An array
-            stands for the tuple of its entries, and a dict for that of its sorted items.
+            stands for the tuple of its entries, and a dict for that of its sorted items, which
+            your functions can read by key.
         states: Every state. By default they are found on the way; `Average` needs them all, and
             takes them from a finite `observation_space`.
         actions: The actions, or a function from a state to its actions. By default, those of the
@@ -93,7 +94,7 @@ class Environment:
 
     def _problem(self, states: Any, episodic: bool) -> Problem:
         if isinstance(states, Iterable) and not isinstance(states, range):
-            states = map(label_of, ordered(states))
+            states = (readable(label_of(state)) for state in ordered(states))
         problem = self._declare(states=states, episodic=episodic)
         return replace(problem, travels=True, notes=(OBSERVED,))
 

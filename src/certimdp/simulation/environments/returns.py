@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from certimdp.model.naming.labels import Labels
+from certimdp.model.naming.observations import readable
 from certimdp.simulation.environments.spaces import BINNING
 from certimdp.simulation.failures import not_flags
 
@@ -81,7 +82,7 @@ def new_label(label: Any) -> Any:
             f"returned the observation {label!r:.200}, which cannot be compared by its value. "
             "Return a number, a string, or a tuple, array or dict of them."
         )
-    return deepcopy(label)
+    return readable(deepcopy(label))
 
 
 def _has_fraction(label: Any) -> bool:
