@@ -42,8 +42,11 @@ def of_a_task(task: Task, evidence: Any, answer: Proof, space: Space) -> list[tu
     intervals = task.precision is not None or task.epsilon is None
     if task.policy is None or task.epsilon is not None:
         parts.append((of_the_best(sets, getattr(evidence, "best", None), start), "best"))
-    if task.policy is None and task.baseline == own:  # A better one must be found, and proved.
-        own = evidence.likely().certificate.strategy(offsets)
+    if task.policy is None and (likely := evidence.likely().certificate.strategy(offsets)) != own:
+        if task.baseline == own:  # A better one must be found, and proved.
+            own = likely
+        else:  # The answer is the safer one, and would stay so if only its own floor rose.
+            parts.append((of_a_policy(sets, likely, -1, start), "policy"))
     sides = (-1, 1) if task.policy or (intervals and task.baseline) else (-1,)
     parts += [(of_a_policy(sets, own, side, start), "policy") for side in sides]
     if intervals and task.baseline:
