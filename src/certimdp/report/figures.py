@@ -28,6 +28,7 @@ from certimdp.report.axes import (
     spans_decades,
     state_axis,
 )
+from certimdp.report.order import shown_order
 from certimdp.report.policy_figure import draw_policy
 from certimdp.report.terminal import shortened
 
@@ -55,12 +56,13 @@ def draw_values(axes: Axes, result: "Result") -> None:
         return
     shown, size = views.in_frame(true), len(bounds)
     if size <= MANY_STATES:
-        state_axis(axes, result.samples.space.states)
+        order = shown_order(result.samples.space)
+        state_axis(axes, [result.samples.space.states[state] for state in order])
     else:
         order = np.argsort(shown[0].sum(axis=1))
-        true, shown = true[:, order], shown[:, order]
         lighten(axes)
         axes.set_xlabel(f"states, ranked by {words.noun}")
+    true, shown = true[:, order], shown[:, order]
     axes.set_ylabel(words.heading)
     places = np.arange(size) + np.array([[0.0]] if len(true) == 1 else [[-0.15], [0.15]])
     for i, (colour, name) in enumerate([(BLUE, "this policy"), (ORANGE, "the best")][: len(true)]):
@@ -152,7 +154,9 @@ def draw_samples(axes: Axes, result: "Result") -> None:
         bar = heat_map(axes, grid, total, "samples", cmap="Blues", norm=scale)
         bar.ax.yaxis.set(major_formatter=EngFormatter(sep=""), minor_formatter=NullFormatter())
         return
-    state_axis(axes, result.samples.space.states)
+    order = shown_order(result.samples.space)
+    state_axis(axes, [result.samples.space.states[state] for state in order])
+    chosen, others = chosen[order], others[order]
     edges = views.runs(len(chosen), RUNS if len(chosen) > MANY_STATES else MANY_STATES)
     middles, size = (edges[:-1] + edges[1:] - 1) / 2, 3 if len(chosen) > FEW_STATES else 6
     axes.set_ylabel("samples" if len(middles) == len(chosen) else "mean samples per state")

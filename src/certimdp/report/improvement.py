@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from certimdp.report import numbers, wording
 from certimdp.report.numbers import at_least, confidence, counted
+from certimdp.report.order import shown_order
 
 if TYPE_CHECKING:
     from certimdp.results.result import Result
@@ -51,7 +52,8 @@ def changes(result: "Result") -> Iterator[tuple[Any, ...]]:
     Where both are randomised, only the actions whose chances differ are named.
     """
     baseline, policy = result.baseline, result.policy
-    for state in result.changes:
+    changed, space = set(result.changes), policy.space
+    for state in filter(changed.__contains__, map(space.states.__getitem__, shown_order(space))):
         assert baseline is not None
         number, old, new = policy.space.state(state), baseline[state], policy[state]
         if isinstance(old, dict) and isinstance(new, dict) and min(len(old), len(new)) > 1:

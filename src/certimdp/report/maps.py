@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from certimdp.model.arrays import Floats, Ints
 from certimdp.model.naming.labels import Labels, is_number
+from certimdp.results.caption import Caption
 
 MAX_CELLS_PER_STATE = 25
 
@@ -32,8 +33,8 @@ class Grid:
         (xs, columns), (ys, rows) = map(_axis, zip(*points.values(), strict=True))
         if min(len(xs), len(ys)) < 2 or len(xs) * len(ys) > MAX_CELLS_PER_STATE * len(points):
             return None
-        fields = getattr(next(iter(points.values())), "_fields", ("first part", "second part"))
-        return cls(np.array(list(points)), xs, ys, columns, rows, parts or fields)
+        parts = Caption(parts=parts).naming(labels).parts or ("first part", "second part")
+        return cls(np.array(list(points)), xs, ys, columns, rows, parts)
 
     def image(self, by_state: NDArray[Any]) -> Floats:
         """A number per state, laid out on the grid. A cell with no state is NaN."""

@@ -26,6 +26,7 @@ from certimdp.report.axes import (
     step_map,
 )
 from certimdp.report.maps import Grid
+from certimdp.report.order import shown_order
 from certimdp.report.terminal import shortened
 
 if TYPE_CHECKING:
@@ -45,20 +46,22 @@ def draw_policy(axes: Axes, result: "Result") -> None:
         colours = list(pyplot.get_cmap("YlGnBu")(np.linspace(0.05, 0.65, len(names))))
     look: dict[str, Any] = {"cmap": ListedColormap(colours), "clim": (-0.5, len(names) - 0.5)}
     look = {"cmap": "viridis"} if by_amount else look
+    order = shown_order(space)
+    states = [space.states[state] for state in order]
     if grid or places.ndim > 1:
         if grid:
             bar = heat_map(axes, grid, np.atleast_2d(heights)[0], "action", **look)
             _mark_map(axes, grid, result, [names[place] for place in np.atleast_2d(places)[0]])
         else:
-            bar = step_map(axes, space.states, heights, "action", **look)
+            bar = step_map(axes, states, heights[:, order], "action", **look)
         if not by_amount:
             bar.set_ticks(range(len(names)), labels=names, parse_math=False)
         return
-    state_axis(axes, space.states)
+    state_axis(axes, states)
     if len(places) > MANY_STATES and not by_amount:
-        _draw_shares(axes, places, names, colours)
+        _draw_shares(axes, places[order], names, colours)
         return
-    _draw_marks(axes, heights, views.changed(result))
+    _draw_marks(axes, heights[order], views.changed(result)[order])
     if not by_amount:
         axes.set_yticks(range(len(names)), names, parse_math=False)
         axes.set_ylim(-0.5, len(names) - 0.5)

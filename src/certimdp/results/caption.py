@@ -1,5 +1,6 @@
 """The user's own words for a report."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -30,6 +31,13 @@ class Caption:
         if not listed or len(parts) not in (0, 2):
             raise CertimdpError(f"parts must be two names, such as ('x', 'y'), not {parts!r}.")
         object.__setattr__(self, "parts", tuple(parts))
+
+    def naming(self, states: Iterable[Any]) -> Self:
+        """By default the parts are the fields of the states, if those are named tuples."""
+        if self.parts or isinstance(getattr(states, "items", None), range):
+            return self
+        fields = (getattr(x, "_fields", ()) for x in states if isinstance(x, tuple))
+        return replace(self, parts=next((x for x in fields if len(x) == 2), ()))
 
     def updated(self, **given: Any) -> Self:
         """With whatever is not None."""

@@ -53,8 +53,8 @@ def save(result: Result, folder: str | PathLike[str]) -> None:
     write_policy(folder / POLICY, space, result.certificate)
     if improvement := result.certificate.improvement:
         write_policy(folder / BASELINE, space, improvement.baseline)
-    if result.caption != Caption():
-        write_caption(folder, result.caption)
+    if (caption := result.caption.naming(result.samples.space.states)) != Caption():
+        write_caption(folder, caption)
     with replacing(folder / CLAIMS) as draft:
         draft.write_bytes(claims)
 
