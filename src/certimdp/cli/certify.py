@@ -13,7 +13,7 @@ from certimdp.cli.declaring import Declared, Described, declaration
 from certimdp.cli.goal import Goal, Start
 from certimdp.cli.model_options import TableOptions
 from certimdp.cli.named.policies import Policies
-from certimdp.cli.named.states import start_from
+from certimdp.cli.named.states import blaming_the_start, start_from
 from certimdp.cli.named.targets import open_target
 from certimdp.cli.output import finish
 from certimdp.model.errors import CertimdpError
@@ -91,13 +91,14 @@ def certify(
         samples = load(log).samples
         samples = samples.under(declared.added_to(samples.problem, reading.encoding))
     labels = samples.problem.named_sets
-    result = certify_samples(
-        samples,
-        goal.criterion(samples.space, labels),
-        **vars(accuracy),
-        **policies.read(samples.space, reading),
-        start=start_from(start, samples.space, labels),
-    )
+    with blaming_the_start(start, samples.space):
+        result = certify_samples(
+            samples,
+            goal.criterion(samples.space, labels),
+            **vars(accuracy),
+            **policies.read(samples.space, reading),
+            start=start_from(start, samples.space, labels),
+        )
     if out is not None:
         result.save(out)
     finish(result, as_json, saved=out)

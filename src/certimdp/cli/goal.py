@@ -48,7 +48,7 @@ Start = Annotated[
     _goal(
         "--start",
         "A start state, a model's label for a set of states, or a file with the columns state and "
-        "probability. Repeat it for equally likely starts.",
+        "probability, or file.py:name. Repeat it for equally likely starts.",
         "STATE",
     ),
 ]

@@ -15,7 +15,7 @@ from certimdp.cli.goal import Goal, Start
 from certimdp.cli.method_options import MethodName, MethodSettings
 from certimdp.cli.model_options import ModelOptions, TableOptions
 from certimdp.cli.named.policies import Policies
-from certimdp.cli.named.states import start_from
+from certimdp.cli.named.states import blaming_the_start, start_from
 from certimdp.cli.named.targets import TargetName, open_target
 from certimdp.cli.output import finish, note
 from certimdp.model.errors import CertimdpError
@@ -95,23 +95,24 @@ def learn(
         problem = simulator.problem = beyond.applied_to(problem)
         labels = problem.named_sets
         earlier = earlier_samples(samples, problem, reading, source.shocks)
-        result = learn_policy(
-            simulator,
-            goal.criterion(problem.space, labels),
-            **vars(accuracy),
-            budget=budget,
-            time_limit=time_limit,
-            start=start_from(start, problem.space, labels),
-            **policies.read(problem.space, reading),
-            seed=seed,
-            method=chosen,
-            samples=earlier,
-            workers=workers,
-            executor=client,
-            run_dir=out,
-            same_simulator=same_simulator,
-            progress=not quiet,
-        )
+        with blaming_the_start(start, problem.space):
+            result = learn_policy(
+                simulator,
+                goal.criterion(problem.space, labels),
+                **vars(accuracy),
+                budget=budget,
+                time_limit=time_limit,
+                start=start_from(start, problem.space, labels),
+                **policies.read(problem.space, reading),
+                seed=seed,
+                method=chosen,
+                samples=earlier,
+                workers=workers,
+                executor=client,
+                run_dir=out,
+                same_simulator=same_simulator,
+                progress=not quiet,
+            )
     finish(result, as_json, saved=out)
 
 

@@ -6,7 +6,14 @@ from typing import Any
 from certimdp.certificate.prove import evidence_of
 from certimdp.learning.hints.more_data import more_data
 from certimdp.learning.hints.trials import hints
-from certimdp.learning.unlisted import as_read, begun, distrusted, falling_back, unlisted_result
+from certimdp.learning.unlisted import (
+    as_read,
+    begun,
+    distrusted,
+    falling_back,
+    typed_like,
+    unlisted_result,
+)
 from certimdp.methods.answer import answer
 from certimdp.methods.caution.choice import recommended
 from certimdp.methods.stalls import in_words
@@ -54,7 +61,7 @@ def certify(
             f"certify needs Samples, not a {type(samples).__name__}. "
             "Use read_samples for a log, shocks.observe(history), or result.samples."
         )
-    samples = as_read(samples)
+    samples = typed_like(as_read(samples), start)
     samples = samples.within(begun(samples.problem, criterion, start))
     targets = {"epsilon": epsilon, "precision": precision}
     task = Task.of(

@@ -61,9 +61,20 @@ def _as_given(space: Space, like: Any) -> Iterable[Any]:
         return space.states
     if not space.unlisted.plain:
         raise CertimdpError(_NOT_PLAIN)
-    if not hasattr(like, "_fields"):
-        return space.states
-    return (like._make(x) if type(x) is tuple and len(x) == len(like) else x for x in space.states)
+    return _named_like(space.states, like) if hasattr(like, "_fields") else space.states
+
+
+def _named_like(states: Labels, like: Any) -> Iterable[Any]:
+    return (like._make(x) if type(x) is tuple and len(x) == len(like) else x for x in states)
+
+
+def typed_like(samples: Samples, start: object) -> Samples:
+    """Samples from a folder or a log, with the start's type if that is a named tuple."""
+    like = next(iter(first_states(None, start)), None)
+    if not hasattr(like, "_fields") or samples.problem.rule:
+        return samples
+    space = replace(samples.space, states=Labels(_named_like(samples.space.states, like)))
+    return replace(samples, problem=replace(samples.problem, space=space))
 
 
 def falling_back(problem: Problem, fallback: Any, *given: AnyPolicy | None) -> Problem:

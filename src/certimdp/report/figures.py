@@ -28,7 +28,7 @@ from certimdp.report.axes import (
     spans_decades,
     state_axis,
 )
-from certimdp.report.order import shown_order
+from certimdp.report.met import shown_order
 from certimdp.report.policy_figure import draw_policy
 from certimdp.report.terminal import shortened
 

@@ -5,8 +5,8 @@ from math import isfinite
 from typing import TYPE_CHECKING, Any
 
 from certimdp.report import numbers, wording
+from certimdp.report.met import shown_order
 from certimdp.report.numbers import at_least, confidence, counted
-from certimdp.report.order import shown_order
 
 if TYPE_CHECKING:
     from certimdp.results.result import Result

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from certimdp.model.arrays import Ints
 from certimdp.report import decision, improvement, numbers, shocks, views, wording
 from certimdp.report.figures import PANELS
+from certimdp.report.met import shown_order
 from certimdp.report.terminal import one_line, shortened
 
 if TYPE_CHECKING:
@@ -97,6 +98,7 @@ def _picture(result: "Result", panel: str) -> str:
 def _states(result: "Result", rivals: Ints) -> list[dict[str, Any]]:
     calls = views.samples_by_state(result)
     shown = islice(wording.rows(result), STATES_SHOWN)
+    order = shown_order(result.samples.space).tolist()
     doubted = set(result.samples.space.state_of[rivals].tolist())
     return [
         {
@@ -106,7 +108,7 @@ def _states(result: "Result", rivals: Ints) -> list[dict[str, Any]]:
             "calls": calls[number],
             "in_doubt": number in doubted,
         }
-        for number, (state, action, *bounds) in enumerate(shown)
+        for number, (state, action, *bounds) in zip(order, shown, strict=False)
     ]
 
 

@@ -26,7 +26,7 @@ from certimdp.report.axes import (
     step_map,
 )
 from certimdp.report.maps import Grid
-from certimdp.report.order import shown_order
+from certimdp.report.met import shown_order
 from certimdp.report.terminal import shortened
 
 if TYPE_CHECKING:

@@ -13,6 +13,7 @@ from certimdp.model.policy import ByState, RandomisedPolicy, Schedule
 from certimdp.model.problem import Problem
 from certimdp.report import numbers, shocks
 from certimdp.report.criteria import Setting, Words, words_of
+from certimdp.report.met import elsewhere, shown_order
 from certimdp.report.numbers import at_most, confidence, counted, exact
 from certimdp.report.terminal import one_line, shortened
 
@@ -165,9 +166,10 @@ def columns(result: "Result") -> dict[str, Any]:
 def rows(result: "Result") -> Iterator[tuple[Any, ...]]:
     """Each state, its action, and its intervals under `columns`."""
     own, shown = words(result), columns(result).values()
-    for number, state in enumerate(policy := result.policy):
+    policy = result.policy
+    for number in shown_order(policy.space).tolist():
         yield (
-            state,
+            policy.space.states[number],
             action(policy, number),
             *(interval(own, x[number, 0], x[number, 1], result.precision) for x in shown),
         )
@@ -250,8 +252,7 @@ def caveat(result: "Result") -> str:
 
 def remark(result: "Result") -> str:
     """What a table of the policy leaves out."""
-    elsewhere = "In any other state, the policy takes its fallback action."
-    return f"{words(result).remark} {elsewhere * bool(result.samples.space.unlisted)}".strip()
+    return f"{words(result).remark} {elsewhere(result)}".strip()
 
 
 def estimate(result: "Result") -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from certimdp.cli.model_options import TableOptions
-from certimdp.cli.named.targets import as_user, run_script
+from certimdp.cli.named.targets import names_in
 from certimdp.model.errors import CertimdpError
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def policy_from(text: str, space: "Space", reading: TableOptions) -> "AnyPolicy"
         return read_policy_beside(path, space, reading.names, reading.encoding)
     path, name = Path(script[1]), script[2]
     with redirect_stdout(sys.stderr):  # The file may print.
-        found = as_user(path, lambda: run_script(path)).get(name)
+        found = names_in(path).get(name)
         if not callable(found) and not isinstance(found, Mapping):
             raise CertimdpError(
                 f"Write {path}:NAME, where NAME is a function of the state, or a mapping from "

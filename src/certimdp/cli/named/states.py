@@ -1,9 +1,13 @@
 """States as they are typed on a command line."""
 
-from collections.abc import Mapping, Sequence
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 from typing import Any
 
+from certimdp.cli.named.targets import state_in
 from certimdp.model.arrays import Bools
 from certimdp.model.by_state import Named, mask_of, states_of
 from certimdp.model.errors import CertimdpError
@@ -86,8 +90,28 @@ def start_from(
                 from certimdp.formats.policies import read_start
 
                 return read_start(text, named_in(Path(text), space))
+            elif script := re.fullmatch(r"(.+?\.py):(.*)", text, re.DOTALL):
+                with redirect_stdout(sys.stderr):  # The file may print.
+                    chosen[state_in(Path(script[1]), script[2])] = None
             elif space.unlisted:
                 chosen[_any_state(text, space)] = None
             else:
                 raise
     return dict.fromkeys(chosen, 1 / len(chosen))
+
+
+@contextmanager
+def blaming_the_start(texts: list[str] | None, space: Space) -> Iterator[None]:
+    """A typed start has a plain type, so a sound function that reads a state's fields fails."""
+    try:
+        yield
+    except CertimdpError as error:
+        typed = [text for text in texts or () if ".py:" not in text]
+        plain = re.search(r"'(tuple|str|int|float)' object has no attribute", str(error))
+        if typed and plain and space.unlisted:
+            error.args = (
+                f"--start {typed[0]} is read as a plain {plain[1]}. If the states are named "
+                "tuples, enums or dataclasses, give one from your file: --start file.py:NAME, or "
+                f"--start file.py:CLASS,field=value,field=value.\n{error}",
+            )
+        raise

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from certimdp.simulation.shocks.shocks import Shocks
     from certimdp.simulation.simulator import Simulator
 
+_RUN: dict[tuple[Path, bytes], dict[str, Any]] = {}  # What each file defined when it last ran.
+
 TargetName = Annotated[
     str,
     typer.Argument(
@@ -182,7 +184,36 @@ def run_script(path: Path) -> dict[str, Any]:
     sys.path.insert(0, str(path.resolve().parent))
     module = sys.modules[spec.name] = module_from_spec(spec)
     spec.loader.exec_module(module)
+    _RUN[path.resolve(), path.read_bytes()] = vars(module)
     return vars(module)
+
+
+def names_in(path: Path) -> dict[str, Any]:
+    """What a file defines. If the target came from it, a second run would make other classes."""
+    earlier = _RUN.get((path.resolve(), path.read_bytes())) if path.is_file() else None
+    return earlier or as_user(path, lambda: run_script(path))
+
+
+def state_in(path: Path, text: str) -> Any:
+    """The state under a name in a file, or the one that a class there makes from parameters."""
+    name, parameters = _parameters(text)
+    if name not in (names := names_in(path)):
+        raise CertimdpError(
+            f"--start: there is no {name!r} in {path}. Write {path}:NAME for a state in that file, "
+            f"or {path}:CLASS,field=value,field=value."
+        )
+    if callable(value := names[name]):
+        _require_fit(value, name, parameters)
+        value = as_user(path, lambda: names[name](**parameters))
+    elif parameters:
+        raise CertimdpError(f"{name} is not a class or a function, so it takes no parameters.")
+    try:
+        hash(value)
+    except TypeError:
+        raise CertimdpError(
+            f"--start: {path}:{name} is no state, as it cannot be hashed."
+        ) from None
+    return value
 
 
 def as_user(path: Path, code: Callable[[], Any]) -> Any:
