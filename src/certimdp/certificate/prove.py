@@ -1,6 +1,7 @@
 """From samples and a criterion to the proof that serves them."""
 
 from collections.abc import Callable
+from dataclasses import fields
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,9 +15,11 @@ from certimdp.certificate.proof import Evidence
 from certimdp.certificate.rate.forms import rate_form
 from certimdp.certificate.rate.proof import RateEvidence
 from certimdp.certificate.shocks.routes import shock_evidence
-from certimdp.certificate.sparse.proof import OngoingEvidence
-from certimdp.certificate.staged.proof import with_stages
+from certimdp.certificate.sparse.proof import OngoingEvidence, is_large
+from certimdp.certificate.staged.proof import StagedAverageEvidence, StagedEvidence
+from certimdp.certificate.staged.rates import StagedRateEvidence
 from certimdp.certificate.start import Start, delta_left, weights_of
+from certimdp.certificate.stationary import StationaryEvidence
 from certimdp.certificate.total.forms import reachability_form, total_form
 from certimdp.certificate.total.proof import TotalEvidence
 from certimdp.model.arrays import Ints
@@ -69,7 +72,21 @@ def evidence_of(samples: Samples, criterion: Criterion, delta: float, start: Sta
     samples.require_unrefuted()
     samples, delta, closes_at = Closed.of(samples, delta_left(delta, start))
     form = form_of(samples, criterion).closing_at(closes_at)
-    return with_stages(_route(samples, criterion).evidence(form, delta, start), samples, delta)
+    return _with_stages(_route(samples, criterion).evidence(form, delta, start), samples, delta)
+
+
+def _with_stages(evidence: Evidence, samples: Samples, delta: float) -> Evidence:
+    """`evidence`, with the stage of the samples where its proof can use one."""
+    kinds: dict[type, type[StagedEvidence]] = {
+        OngoingEvidence: StagedEvidence,
+        AverageEvidence: StagedAverageEvidence,
+    }
+    if isinstance(evidence, RateEvidence) and not is_large(evidence.form):
+        kinds[RateEvidence] = StagedRateEvidence
+    if not isinstance(evidence, StationaryEvidence) or type(evidence) not in kinds:
+        return evidence
+    own = {field.name: getattr(evidence, field.name) for field in fields(evidence)}
+    return kinds[type(evidence)](**own, stage=samples.stage, delta=delta)
 
 
 def prove(

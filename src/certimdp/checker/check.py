@@ -44,6 +44,7 @@ PROOFS: dict[str, tuple[Callable[..., Bounds], tuple[type, ...]]] = {
     "horizon-1": (horizon.recompute, (FiniteHorizon,)),
     "classes-1": (classes.recompute, (Average,)),
     "rate-1": (rate.recompute, (Average,)),
+    "staged-rate-1": (rate.staged, (Average,)),
     "total-1": (total.recompute, (Total, Reachability)),
     "shocks-ongoing-1": (shocks.ongoing, (Discounted, Average)),
     "shocks-horizon-1": (shocks.horizon, (FiniteHorizon,)),
@@ -137,7 +138,8 @@ def _recomputed(
         raise CertimdpError(f"The proof {certificate.proof!r} says nothing of {criterion}.")
     if certificate.schedule is not None and not isinstance(criterion, FiniteHorizon):
         raise CertimdpError(f"The proof {certificate.proof!r} says nothing of a schedule.")
-    if samples.problem.duration_range and Average in criteria and certificate.proof != "rate-1":
+    timed = certificate.proof in ("rate-1", "staged-rate-1")
+    if samples.problem.duration_range and Average in criteria and not timed:
         raise CertimdpError(f"The proof {certificate.proof!r} counts steps, and these take time.")
     return recompute(samples, criterion, delta, start, certificate)
 

@@ -1,20 +1,74 @@
-"""The proof `rate-1`, for average reward per unit of time: docs/proofs/rate.md."""
+"""The proofs `rate-1` and `staged-rate-1`, per unit of time: docs/proofs/rate.md and staged.md."""
 
+from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from certimdp.certificate.certificate import Certificate
 from certimdp.checker.advantage import Clock, Response
-from certimdp.checker.balls import Balls
+from certimdp.checker.balls import Balls, sums
 from certimdp.checker.bounds import Bounds, own_pairs, require, require_vectors
 from certimdp.checker.form import Form
+from certimdp.checker.staged import StagedResponse, fresh_of, is_large, pilot_of
 from certimdp.checker.start import Start
-from certimdp.model.arrays import Bools, Floats
+from certimdp.model.arrays import Bools, Floats, Ints
 from certimdp.model.criteria import Average
 from certimdp.model.errors import CertimdpError
 from certimdp.samples.samples import Samples
+from certimdp.samples.tally import Tally
+
+Respond = Callable[[Form, Form, Balls, Ints, Floats], Response]
+
+
+def staged(
+    samples: Samples, criterion: Average, delta: float, start: Start, certificate: Certificate
+) -> Bounds:
+    """What the witness proves, with the stage of the samples."""
+    return recompute(
+        samples, criterion, delta, start, certificate, partial(_staged, samples, delta)
+    )
+
+
+def _anytime(form: Form, clock: Form, balls: Balls, pairs: Ints, times: Floats) -> Response:
+    return Response(form, balls, 1.0, pairs, clock_of(clock, times))
+
+
+def _staged(
+    samples: Samples,
+    delta: float,
+    form: Form,
+    clock: Form,
+    balls: Balls,
+    pairs: Ints,
+    times: Floats,
+) -> Response:
+    """The fresh cells are read twice, as all cells are: for their rewards and their durations."""
+    stage, longest = samples.stage, max(samples.problem.duration_range or ())
+    if stage is None or is_large(form):
+        raise CertimdpError("The samples have no stage that serves a rate.")
+    cells, pilot, scale = (
+        stage.whole,
+        pilot_of(form, stage).frequencies.centre,
+        form.width * longest,
+    )
+    require(stage.pilot, {"durations": ("float", pilot.shape)})
+    require(cells, {"times": ("float", (len(cells.pairs), 3))})
+    if not (cells.scatter >= 0).all():
+        raise CertimdpError("The stage has no counts of its policy's pairs.")
+    net = replace(stage, whole=_paying(cells, form.sign / scale, -form.origin / scale))
+    timing, plain = _paying(cells, 0, 1 / longest), copy(form)
+    plain.sign, plain.origin = 1.0, 0.0  # The cells are in standard units already.
+    own = clock_of(clock, times)
+    means = sums(pilot["pair"], pilot["weight"] * stage.pilot.durations, form.n_pairs)
+    response = StagedResponse(net, delta, plain, balls, 1.0, pairs, own, own._replace(mean=means))
+    fresh_of(clock, replace(stage, whole=timing))  # It checks the durations.
+    shift, response.jitter = response.compared(clock, timing, np.zeros(form.n_states))
+    response.delay = abs(shift) + 1e-12
+    return response
 
 
 @np.errstate(all="ignore")  # A pair with no sample divides by 0. A NaN fails every comparison.
@@ -24,6 +78,7 @@ def recompute(
     delta: float,
     start: Start,
     certificate: Certificate,
+    respond: Respond = _anytime,
 ) -> Bounds:
     """What the witness proves."""
     witness = certificate.witness
@@ -43,7 +98,7 @@ def recompute(
 
     if witness.errors is not None:
         balls, times = true.where(chosen, upper), np.where(chosen, true_times, upper_times)
-        response = Response(form, balls, 1.0, pairs, clock_of(clock, times))
+        response = respond(form, clock, balls, pairs, times)
         noise, sizes = response.noise(witness.errors, form.budget(delta)), witness.errors[0]
         floor, ceiling = response.bounds(noise, sizes, lambda _, gain: np.array([gain]))
         low, high = np.maximum(low, floor), np.minimum(high, ceiling)
@@ -77,14 +132,18 @@ def standard_forms(
     return form, clock, (lowest, highest)
 
 
-def _form(samples: Samples, a: float, b: float) -> Form:
-    """The form in which a step pays `a * reward + b * duration`."""
-    problem, tally = samples.problem, samples.tally
+def _paying(tally: Tally, a: float, b: float) -> Tally:
+    """The cells, where a step pays `a * reward + b * duration`."""
     if tally.times is None and len(tally.pairs):
         raise CertimdpError("The counts have no durations.")
     durations, squares, products = np.zeros((3, 0)) if tally.times is None else tally.times.T
     scatter = (a * a * tally.scatter + b * b * squares) * (1 + 1e-12) + 2 * a * b * products
-    tally = replace(tally, rewards=a * tally.rewards + b * durations, scatter=scatter)
+    return replace(tally, rewards=a * tally.rewards + b * durations, scatter=scatter)
+
+
+def _form(samples: Samples, a: float, b: float) -> Form:
+    """The form in which a step pays that."""
+    problem, tally = samples.problem, _paying(samples.tally, a, b)
 
     def ends(low: Any, high: Any) -> Any:
         corners = [a * r + b * t for r in (low, high) for t in problem.duration_range or ()]

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from certimdp.certificate.certificate import Certificate
 from certimdp.checker import ongoing
-from certimdp.checker.advantage import Noise, Response
+from certimdp.checker.advantage import Clock, Noise, Response
 from certimdp.checker.balls import CELL, Balls, sums
 from certimdp.checker.bounds import Bounds, require
 from certimdp.checker.form import Form
@@ -20,6 +20,7 @@ from certimdp.model.criteria import Average, Discounted
 from certimdp.model.errors import CertimdpError
 from certimdp.samples.samples import Samples
 from certimdp.samples.stage import Stage
+from certimdp.samples.tally import Tally
 
 DENSE_STATES = 700
 
@@ -49,34 +50,41 @@ class StagedResponse(Response):
         balls: Balls,
         gamma: float,
         pairs: Ints,
+        clock: Clock | None = None,
+        pilot_clock: Clock | None = None,
     ) -> None:
-        super().__init__(form, balls, gamma, pairs)
+        super().__init__(form, balls, gamma, pairs, clock)
         if is_large(form):
             raise CertimdpError("A stage of so large a model needs the proof 'sparse-staged-1'.")
         if stage is None or not np.array_equal(stage.pairs, pairs):
             raise CertimdpError("The samples have no stage that is committed to this policy.")
-        self.pilot = Response(pilot_of(form, stage), balls, gamma, pairs)
+        self.pilot = Response(pilot_of(form, stage), balls, gamma, pairs, pilot_clock)
         self.fresh, self.calls, self.blocks = fresh_of(form, stage)
         self.rho = (self.blocks + stage.planned) / (2 * np.sqrt(self.blocks * stage.planned))
         self.risk = 0.04 * delta / stage.number / (stage.number + 1)
 
-        cells, size, old = stage.whole, form.n_states, self.moves[pairs]
-        states = np.searchsorted(pairs, cells.pairs)
-        weights, drawn = cells.counts / self.calls[states], self.calls > 0
-        returns = form.standard(cells.rewards) + gamma * self.values[cells.successors]
-        means = sums(states, weights * returns, size)
-        squares = weights * (returns - means[states]) ** 2
-        squares += cells.scatter / form.scale**2 / self.calls[states]
-        self.deviation = np.sqrt(sums(states, squares, size))
-        self.shift = drawn * (means - form.frequencies.mean(gamma * self.values, 1)[pairs])
+        size, old, drawn = form.n_states, self.moves[pairs], self.calls > 0
+        self.shift, self.deviation = self.compared(form, stage.whole, gamma * self.values)
+        self.delay, self.jitter = np.zeros((2, size))  # The same two, of any durations.
         change = (self.fresh - old).tocoo()
         shares = old.toarray()[change.row, change.col] + 1e-100
         self.chi = drawn * np.sqrt(sums(change.row, change.data**2 / shares, size))
         self.ratio = np.ones(size)
         np.maximum.at(self.ratio, change.row, 1 + change.data / shares)
 
+    def compared(self, form: Form, cells: Tally, onward: Floats) -> tuple[Floats, Floats]:
+        """The mean fresh return less that of all returns, and its standard deviation."""
+        states, size = np.searchsorted(self.pairs, cells.pairs), form.n_states
+        weights = cells.counts / self.calls[states]
+        returns = form.standard(cells.rewards) + onward[cells.successors]
+        means = sums(states, weights * returns, size)
+        squares = weights * (returns - means[states]) ** 2
+        squares += cells.scatter / form.scale**2 / self.calls[states]
+        shift = (self.calls > 0) * (means - form.frequencies.mean(onward, 1)[self.pairs])
+        return shift, np.sqrt(sums(states, squares, size))
+
     def noise(self, errors: Floats, budget: float) -> Noise:
-        self.errors = errors
+        self.errors = errors[:2]
         return super().noise(errors, budget)
 
     def bounds(
@@ -112,13 +120,15 @@ class StagedResponse(Response):
         form, pairs, gamma, (sizes, spreads) = self.form, self.pairs, self.gamma, self.errors
         around, onward, cap = form.frequencies, gamma * self.values, noise.cap.max(axis=0)
         margin = abs(self._residuals()) + form.rounding(abs(self.values) + sizes)[pairs]
-        slip = gamma * self.chi * spreads + margin
+        slip = gamma * self.chi * spreads + self.rate_error * self.delay + margin
         centred = self.deviation + gamma * np.sqrt(self.ratio) * spreads
+        centred += self.rate_error * self.jitter
         squares = centred**2 + (cap + abs(self.shift) + slip) ** 2
         sides = [
             around.top(sign * onward, sign) - around.mean(sign * onward, sign) for sign in (1, -1)
         ]
         extent = (np.max(sides, axis=0).clip(0) + gamma * around.room(sizes))[pairs] + cap + margin
+        extent += self.rate_error * self.clock.room[pairs]
         each = np.where(self.calls > 0, 1 / self.calls, 0)
         return squares * each, extent * each, slip
 

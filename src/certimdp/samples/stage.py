@@ -17,7 +17,7 @@ class Stage:
     Attributes:
         number: 1 for the first stage of these samples, and so on. It sets the share of delta.
         pairs: The policy.
-        pilot: Every pair's frequencies when the stage began.
+        pilot: Every pair's frequencies when the stage began. Any durations are over the longest.
         block: The calls that one block makes at the policy's pair in each state.
         planned: The blocks that were expected to be needed.
         drawn: All outcomes at the policy's pairs since the stage began.

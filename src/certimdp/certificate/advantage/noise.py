@@ -82,7 +82,7 @@ class Deviations(Caps):
     def errors(self, noise: Noise) -> Errors:
         """The errors that `noise` can cause."""
         policy, either = self.sensitivity, noise.either_way()
-        sizes = either.largest(policy.response)
+        sizes = self._sizes(either)
         sizes += policy.blur(sizes, either.cap[0])
         return np.stack((sizes, self._spreads(either, policy.own_spread, self._seen, sizes)))
 
@@ -116,6 +116,10 @@ class Deviations(Caps):
         excess = self.rises[0] + second_order + noise.largest(policy.coupling) + margin
         excess[policy.pairs] = 0
         return excess
+
+    def _sizes(self, either: Noise) -> Floats:
+        """E', before its margin."""
+        return either.largest(self.sensitivity.response)
 
     def _spreads(self, either: Noise, spread: Floats, seen: Balls, sizes: Floats) -> Floats:
         by_size = np.sqrt(seen.mean(sizes[seen.successors] ** 2))

@@ -13,6 +13,7 @@ from certimdp.certificate.proof import Evidence
 from certimdp.certificate.rate.proof import RateEvidence
 from certimdp.certificate.shocks.proof import ShockEvidence
 from certimdp.certificate.staged.proof import StagedEvidence
+from certimdp.certificate.staged.rates import StagedRateEvidence
 from certimdp.certificate.stationary import StationaryEvidence
 from certimdp.certificate.total.proof import TotalEvidence
 from certimdp.model.strategy import Strategy
@@ -47,8 +48,9 @@ contrasts_of.register(StationaryEvidence, stationary.contrasts)
 safe_changes.register(StationaryEvidence, stationary.changes)
 contrasts_of.register(TotalEvidence, totals.contrasts)
 safe_changes.register(TotalEvidence, partial(stationary.changes, kind=totals.TotalFooting))
-contrasts_of.register(RateEvidence, partial(stationary.contrasts, kind=RateFooting))
-safe_changes.register(RateEvidence, partial(stationary.changes, kind=RateFooting))
+for timed in RateEvidence, StagedRateEvidence:  # No stage bounds a difference of rates.
+    contrasts_of.register(timed, partial(stationary.contrasts, kind=RateFooting))
+    safe_changes.register(timed, partial(stationary.changes, kind=RateFooting))
 contrasts_of.register(AverageEvidence, classes.contrasts)
 safe_changes.register(AverageEvidence, classes.changes)
 contrasts_of.register(StagedEvidence, _with_stages)

@@ -11,6 +11,7 @@ from certimdp.certificate.objectives.rate import Rate
 from certimdp.certificate.policies import likely_policy, plug_in
 from certimdp.model.criteria import Average
 from certimdp.samples.samples import Samples
+from certimdp.samples.tally import Tally
 
 CANCELLATION = 1e-12  # The part of its terms that a variance of `reward - rate * time` may lose.
 PLAIN = Rate(1.0, 0.0, 1.0, 1.0, 1.0, -inf, inf)
@@ -18,9 +19,14 @@ PLAIN = Rate(1.0, 0.0, 1.0, 1.0, 1.0, -inf, inf)
 
 @dataclass(frozen=True, eq=False)
 class RateForm(Form):
-    """`clock` has the same cells, with the durations as their rewards."""
+    """`clock` has the same cells, with the durations over the `longest` as their rewards.
+
+    A standard reward is the user's reward and duration, times the two `weights`.
+    """
 
     clock: Form = field(kw_only=True)
+    longest: float = field(kw_only=True)
+    weights: tuple[float, float] = field(kw_only=True)
 
 
 def rate_form(samples: Samples, criterion: Average) -> RateForm:
@@ -49,30 +55,35 @@ def _net_of(rate: float, samples: Samples, sign: float, clock: Form) -> RateForm
     lowest, highest = (
         end + side * 1e-14 * (1 + abs(end)) for end, side in zip(ends, (-1, 1), strict=True)
     )
-    form = _weighed(samples, sign / scale, -rate / scale)
+    weights = sign / scale, -rate / scale
+    form = _weighed(samples, *weights)
     seen, objective = (
         replace(form.seen, times=clock.seen.times),
         Rate(sign, rate, width, 1.0, 1.0, lowest, highest),
     )
-    return RateForm(**vars(replace(form, objective=objective, seen=seen)), clock=clock)
+    form = replace(form, objective=objective, seen=seen)
+    return RateForm(**vars(form), clock=clock, longest=longest, weights=weights)
+
+
+def weighed(tally: Tally, by_reward: float, by_time: float) -> Tally:
+    """The cells, where a step pays `by_reward * reward + by_time * duration`."""
+    if tally.times is None:
+        return tally
+    durations, spread, joint = tally.times.T
+    scatter = (by_reward**2 * tally.scatter + by_time**2 * spread) * (1 + CANCELLATION)
+    scatter = np.maximum(scatter + 2 * by_reward * by_time * joint, 0)
+    return replace(tally, rewards=by_reward * tally.rewards + by_time * durations, scatter=scatter)
 
 
 def _weighed(samples: Samples, by_reward: float, by_time: float) -> Form:
-    """The form in which a step pays `by_reward * reward + by_time * duration`."""
-    problem, tally = samples.problem, samples.tally
+    """The form in which a step pays that."""
+    problem, tally = samples.problem, weighed(samples.tally, by_reward, by_time)
     least, most = sorted(by_time * end for end in _range(samples))
 
     def ends(low: Any, high: Any) -> dict[str, Any]:
         low, high = np.sort([by_reward * low, by_reward * high], axis=0)
         return {"low": low + least, "high": high + most}
 
-    if tally.times is not None:
-        durations, spread, joint = tally.times.T
-        scatter = (by_reward**2 * tally.scatter + by_time**2 * spread) * (1 + CANCELLATION)
-        scatter = np.maximum(scatter + 2 * by_reward * by_time * joint, 0)
-        tally = replace(
-            tally, rewards=by_reward * tally.rewards + by_time * durations, scatter=scatter
-        )
     if knowledge := problem.knowledge:
         support, exact = knowledge.support, knowledge.exact
         if exact.rewards is not None and exact.durations is not None:

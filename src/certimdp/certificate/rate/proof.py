@@ -74,7 +74,7 @@ class RateEvidence(StationaryEvidence):
         behind = best.values.max() - own.values
         return behind * (behind > 2 * (best.error + own.error) + SLACK) * form.objective.width
 
-    def proof_of(self, policy: Relative) -> "RateProof":
+    def proof_of(self, policy: Relative) -> StationaryProof:
         return RateProof(self, self.confidence, policy)
 
 

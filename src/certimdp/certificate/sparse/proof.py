@@ -9,6 +9,7 @@ import numpy as np
 
 from certimdp.certificate.advantage.regret import Regret
 from certimdp.certificate.certificate import Certificate, Witness
+from certimdp.certificate.form import Form
 from certimdp.certificate.sparse.bound import AnytimeBound, SparseBound
 from certimdp.certificate.stationary import StationaryEvidence, StationaryProof
 from certimdp.model.arrays import Floats
@@ -23,6 +24,10 @@ CLOSE = 1.03  # The scale of the weights below which another pass would gain too
 Bound = TypeVar("Bound", bound=SparseBound)
 
 
+def is_large(form: Form) -> bool:
+    return form.n_states > DENSE_STATES or form.n_states * len(form.calls) > DENSE_ENTRIES
+
+
 @dataclass(frozen=True, eq=False)
 class OngoingEvidence(StationaryEvidence):
     """A loss bound above `aim` is not worth a pass over all columns."""
@@ -34,11 +39,12 @@ class OngoingEvidence(StationaryEvidence):
 
     @property
     def large(self) -> bool:
-        size = self.form.n_states
-        return size > DENSE_STATES or size * len(self.form.calls) > DENSE_ENTRIES
+        return is_large(self.form)
 
     def proof_of(self, policy: Relative) -> StationaryProof:
-        return (SparseProof if self.large else StationaryProof)(self, self.confidence, policy)
+        if self.large:
+            return SparseProof(self, self.confidence, policy)
+        return super().proof_of(policy)
 
 
 @dataclass(frozen=True, eq=False)

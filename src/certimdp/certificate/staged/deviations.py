@@ -4,7 +4,7 @@ A row of weights that was fixed before those samples were drawn sees their error
 The pilot's rows are such rows, and the anytime bound covers the little by which they are off.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Self
 
@@ -13,6 +13,7 @@ import numpy as np
 from certimdp.certificate.advantage.noise import Deviations, Errors, Noise
 from certimdp.certificate.advantage.regret import Regret
 from certimdp.certificate.advantage.sensitivity import Sensitivity
+from certimdp.certificate.rate.noise import TimedDeviations
 from certimdp.certificate.staged.fresh import Fresh
 from certimdp.model.arrays import Floats
 
@@ -52,15 +53,22 @@ class StagedDeviations(Deviations):
     pilot: Sensitivity
     fresh: Fresh
 
+    @staticmethod
+    def of(plain: Deviations, pilot: Sensitivity, fresh: Fresh) -> "StagedDeviations":
+        kind = StagedTimedDeviations if isinstance(plain, TimedDeviations) else StagedDeviations
+        own = {field.name: getattr(plain, field.name) for field in fields(plain)}
+        return kind(**own, pilot=pilot, fresh=fresh)
+
     def noise(self, errors: Errors) -> FreshNoise:
-        fresh, gamma, (sizes, spreads) = self.fresh, self.sensitivity.form.gamma, errors
+        fresh, gamma, (sizes, spreads) = self.fresh, self.sensitivity.form.gamma, errors[:2]
         noise, seen = super().noise(errors), self._seen
-        cap = noise.cap.max(axis=0)
+        cap, rate = noise.cap.max(axis=0), errors[2:].max(initial=0)
         slip = gamma * fresh.distance * spreads + self._margin + self.pilot.form.pooled_rounding
-        centred = fresh.deviation + gamma * fresh.stretch * spreads
+        slip += rate * fresh.delay
+        centred = fresh.deviation + gamma * fresh.stretch * spreads + rate * fresh.jitter
         scatter = np.hypot(centred, cap + np.abs(fresh.shift) + slip)
         room = seen.reach.largest(sizes) + seen.mean(sizes[seen.successors])
-        extent = self._extent + gamma * room + cap + self._margin
+        extent = self._extent + gamma * room + rate * self._time_room + cap + self._margin
         return FreshNoise(noise.cap, noise.base, noise.slope, noise.budget, scatter, extent, slip)
 
     def terms(self, noise: FreshNoise, fixed: Floats, events: float) -> tuple[Floats, Floats]:
@@ -79,14 +87,12 @@ class StagedDeviations(Deviations):
         staged += fixed @ self.fresh.shift + (0 if rows is fixed else noise.largest(rows - fixed))
         return np.minimum(staged, noise.largest(rows))
 
-    def errors(self, noise: Noise) -> Errors:
-        assert isinstance(noise, FreshNoise)
-        policy, fixed, either = self.sensitivity, self.pilot.response, noise.either_way()
-        sizes = self.terms(noise, fixed, ERRORS)[0] + np.abs(fixed) @ noise.slip
+    def _sizes(self, either: Noise) -> Floats:
+        assert isinstance(either, FreshNoise)
+        policy, fixed = self.sensitivity, self.pilot.response
+        sizes = self.terms(either, fixed, ERRORS)[0] + np.abs(fixed) @ either.slip
         sizes += np.abs(fixed @ self.fresh.shift) + either.largest(policy.response - fixed)
-        sizes = np.minimum(sizes, either.largest(policy.response))
-        sizes += policy.blur(sizes, either.cap[0])
-        return np.stack((sizes, self._spreads(either, policy.own_spread, self._seen, sizes)))
+        return np.minimum(sizes, super()._sizes(either))
 
     def excess(self, errors: Errors, noise: Noise, second_order: Floats) -> Floats:
         assert isinstance(noise, FreshNoise)
@@ -114,3 +120,17 @@ class StagedDeviations(Deviations):
         means = seen.moments(values, gamma)[0]
         top, bottom = seen.reach.top(values, gamma)[0], -seen.negated().reach.top(-values, gamma)[0]
         return np.maximum(top - means, means - bottom).clip(0)
+
+    @property
+    def _time_room(self) -> Floats | float:
+        """The furthest that a duration can be from their mean."""
+        return 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class StagedTimedDeviations(StagedDeviations, TimedDeviations):
+    """The same, where steps take time. The error in the rate keeps its anytime bound."""
+
+    @property
+    def _time_room(self) -> Floats:
+        return self._durations[1][self.sensitivity.pairs]

@@ -25,6 +25,8 @@ class Fresh:
         deviation: The standard deviation of the fresh returns.
         distance: The root of the chi-squared distance of the fresh successors from all of them.
         stretch: The root of the largest ratio of a successor's fresh frequency to its whole one.
+        delay: How far the mean fresh duration is from that of all, if steps take time.
+        jitter: The standard deviation of the fresh durations.
     """
 
     risk: float
@@ -34,6 +36,8 @@ class Fresh:
     deviation: Floats
     distance: Floats
     stretch: Floats
+    delay: Floats
+    jitter: Floats
 
     @classmethod
     def of(cls, stage: Stage, policy: Estimates, delta: float) -> Self:
@@ -60,8 +64,8 @@ class Fresh:
         ratios = np.ones(size)
         np.maximum.at(ratios, keys // size, new / old)
         progress = calls.max() / stage.block.max() / stage.planned
-        roots = np.sqrt([variance, squares, ratios])
-        return cls(risk_of(stage.number, delta), calls, progress, shift, *roots)
+        roots, steady = np.sqrt([variance, squares, ratios]), np.zeros((2, size))
+        return cls(risk_of(stage.number, delta), calls, progress, shift, *roots, *steady)
 
     @cached_property
     def weights(self) -> Floats:

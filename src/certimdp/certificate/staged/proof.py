@@ -3,32 +3,92 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
 from certimdp.certificate.advantage.regret import Regret
-from certimdp.certificate.advantage.sensitivity import Sensitivity
+from certimdp.certificate.advantage.sensitivity import Estimates, Sensitivity
 from certimdp.certificate.certificate import Certificate
 from certimdp.certificate.classes.proof import AverageEvidence
 from certimdp.certificate.form import Form
-from certimdp.certificate.proof import Evidence, Proof
+from certimdp.certificate.proof import Proof
 from certimdp.certificate.sparse.bound import SparseBound
 from certimdp.certificate.sparse.proof import OngoingEvidence, SparseProof
 from certimdp.certificate.sparse.staged import StagedBound
 from certimdp.certificate.staged.deviations import StagedDeviations
 from certimdp.certificate.staged.fresh import Fresh
 from certimdp.certificate.stationary import StationaryProof
+from certimdp.model.outcomes import Outcomes
 from certimdp.planning.iteration.relative import Relative
-from certimdp.samples.samples import Samples
 from certimdp.samples.stage import Stage
+
+
+@dataclass(frozen=True, eq=False)
+class StagedProof(StationaryProof):
+    """Its `regret` holds at the pairs of one optimal policy. `deviations` is the anytime one."""
+
+    PROOF = "staged-1"
+
+    stage: Stage
+    pilot: Sensitivity
+    delta: float
+
+    @cached_property
+    def fresh(self) -> Fresh | None:
+        if self.deviations is None or not len(self.stage.whole.counts):
+            return None
+        return self._fresh_of(self.deviations.sensitivity)
+
+    @cached_property
+    def regret(self) -> Regret | None:
+        if (plain := self.deviations) is None or self.fresh is None:
+            return super().regret
+        return StagedDeviations.of(plain, self.pilot, self.fresh).regret()
+
+    @cached_property
+    def certificate(self) -> Certificate:
+        plain = super().certificate
+        return replace(plain, proof=self.PROOF) if self.fresh and self.regret else plain
+
+    def _fresh_of(self, policy: Estimates) -> Fresh:
+        return Fresh.of(self.stage, policy, self.delta)
+
+
+@dataclass(frozen=True, eq=False)
+class SparseStagedProof(SparseProof):
+    """The better of the anytime bound and the stage's, each where it seems worth its work."""
+
+    stage: Stage
+    pilot: Form
+    delta: float
+
+    @cached_property
+    def staged(self) -> list[StagedBound]:
+        if not len(self.stage.whole.counts):
+            return []
+        own = self.confidence, self.policy, self.stage, self.pilot, self.delta
+        return self.pursued(StagedBound.of(*own))
+
+    @property
+    def passes(self) -> Sequence[SparseBound]:
+        return [*super().passes, *self.staged[1:]]
 
 
 @dataclass(frozen=True, eq=False)
 class StagedEvidence(OngoingEvidence):
     """Evidence that a stage may sharpen. `stage` is the latest one, if any has begun."""
 
+    STAGED: ClassVar[type[StagedProof]] = StagedProof
+
     stage: Stage | None
     delta: float
+
+    @property
+    def frequencies(self) -> Outcomes:
+        """The pilot of a stage that begins now."""
+        seen = self.form.seen
+        return Outcomes(seen.indptr, seen.successors, seen.centre)
 
     @cached_property
     def pilot_form(self) -> Form | None:
@@ -55,7 +115,7 @@ class StagedEvidence(OngoingEvidence):
         return super(StagedEvidence, self._twin).likely()
 
     @cached_property
-    def committed(self) -> "StagedProof | None":
+    def committed(self) -> StagedProof | None:
         """The proof for the stage's policy."""
         if self.stage is None or self._twin.pilot is None:
             return None
@@ -65,7 +125,7 @@ class StagedEvidence(OngoingEvidence):
         return proof if isinstance(proof, StagedProof) else None
 
     @cached_property
-    def committed_sparse(self) -> "SparseStagedProof | None":
+    def committed_sparse(self) -> SparseStagedProof | None:
         """Likewise, in a large model."""
         if self.stage is None or self.pilot_form is None or not self.large:
             return None
@@ -86,7 +146,7 @@ class StagedEvidence(OngoingEvidence):
             if self.large:
                 return SparseStagedProof(*own, self.pilot_form, self.delta)
             if self.pilot:
-                return StagedProof(*own, self.pilot, self.delta)
+                return self.STAGED(*own, self.pilot, self.delta)
         return super().proof_of(policy)
 
     @cached_property
@@ -98,59 +158,3 @@ class StagedEvidence(OngoingEvidence):
 @dataclass(frozen=True, eq=False)
 class StagedAverageEvidence(StagedEvidence, AverageEvidence):
     """The same, where the states may prove to fall into separate classes."""
-
-
-@dataclass(frozen=True, eq=False)
-class StagedProof(StationaryProof):
-    """Its `regret` holds at the pairs of one optimal policy. `deviations` is the anytime one."""
-
-    stage: Stage
-    pilot: Sensitivity
-    delta: float
-
-    @cached_property
-    def fresh(self) -> Fresh | None:
-        if self.deviations is None or not len(self.stage.whole.counts):
-            return None
-        return Fresh.of(self.stage, self.deviations.sensitivity, self.delta)
-
-    @cached_property
-    def regret(self) -> Regret | None:
-        if (plain := self.deviations) is None or self.fresh is None:
-            return super().regret
-        own = plain.sensitivity, plain.balls, plain.calls, plain.budget
-        return StagedDeviations(*own, self.pilot, self.fresh).regret()
-
-    @cached_property
-    def certificate(self) -> Certificate:
-        plain = super().certificate
-        return replace(plain, proof="staged-1") if self.fresh and self.regret else plain
-
-
-@dataclass(frozen=True, eq=False)
-class SparseStagedProof(SparseProof):
-    """The better of the anytime bound and the stage's, each where it seems worth its work."""
-
-    stage: Stage
-    pilot: Form
-    delta: float
-
-    @cached_property
-    def staged(self) -> list[StagedBound]:
-        if not len(self.stage.whole.counts):
-            return []
-        own = self.confidence, self.policy, self.stage, self.pilot, self.delta
-        return self.pursued(StagedBound.of(*own))
-
-    @property
-    def passes(self) -> Sequence[SparseBound]:
-        return [*super().passes, *self.staged[1:]]
-
-
-def with_stages(evidence: Evidence, samples: Samples, delta: float) -> Evidence:
-    """`evidence`, with the stage of the samples where its proof can use one."""
-    kinds = {OngoingEvidence: StagedEvidence, AverageEvidence: StagedAverageEvidence}
-    if not isinstance(evidence, OngoingEvidence) or type(evidence) not in kinds:
-        return evidence
-    own = evidence.confidence, evidence.best, evidence.start
-    return kinds[type(evidence)](*own, samples.stage, delta)

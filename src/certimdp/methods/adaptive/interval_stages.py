@@ -54,6 +54,8 @@ def next_blocks(task: Task, samples: Samples, evidence: Evidence, subject: Subje
     focus, left = subject.proof, min((task.budget or np.inf) - samples.calls, MOST)
     if not (isinstance(evidence, StagedEvidence) and isinstance(focus, Focus)):
         return None
+    if samples.problem.duration_range:  # No stage bounds a difference of rates.
+        return None
     if task.epsilon or subject.stall or samples.space.unlisted or samples.calls > MOST or left <= 0:
         return None
     if not all(isinstance(own, StationaryProof) and own.deviations for own in focus.members):

@@ -21,7 +21,6 @@ from certimdp.methods.adaptive.projected.ongoing import Projected
 from certimdp.methods.adaptive.projected.sparse_stage import SPARSE_PILOT, ProjectedSparseStage
 from certimdp.methods.adaptive.projected.staged import PILOT, ProjectedStage
 from certimdp.model.arrays import Floats, Ints
-from certimdp.model.outcomes import Outcomes
 from certimdp.samples.samples import Samples
 from certimdp.samples.stage import Stage
 
@@ -98,8 +97,7 @@ class Stages:
         fresh = (plan.calls - form.calls)[pairs][sampled].clip(1)
         planned, block = int(np.clip(fresh.mean() / 8, 2, BLOCKS)), np.zeros(len(pairs), np.int64)
         block[sampled] = np.ceil((fresh + EVEN * fresh.mean()) / planned)
-        pilot = Outcomes(form.seen.indptr, form.seen.successors, form.seen.centre)
-        stage = Stage(self._number, pairs, pilot, block, planned)
+        stage = Stage(self._number, pairs, self.evidence.frequencies, block, planned)
         plans = {**plans, PRESENT: plan, NEXT: replace(plan, cost=3 * plan.cost)}
         return _in_blocks(stage, extra, self.left), plans, stage
 

@@ -70,7 +70,7 @@ class ProjectedSparseStage:
 
         policy = self._estimates
         shift, unused = -policy.advantages[pairs], 0 * fresh
-        likely = Fresh(self.risk, fresh, 1.0, shift, deviation, unused, unused)
+        likely = Fresh(self.risk, fresh, 1.0, shift, deviation, *[unused] * 4)
         balls = balls_at(calls, self.proof.confidence, self._balls)
         return StagedBound(Caps(policy, balls, calls), (), likely, self._chain, own, others)
 

@@ -1,6 +1,6 @@
 """What the proof in stages would give after more fresh calls."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -83,15 +83,17 @@ class ProjectedStage:
         calls[pairs] = np.maximum(fresh + self.sunk[pairs], 1)
         balls = balls_at(calls, self.proof.confidence, plain.balls)
         likely = self._fresh(fresh, calls[pairs])
-        return StagedDeviations(plain.sensitivity, balls, calls, plain.budget, self.pilot, likely)
+        return StagedDeviations.of(replace(plain, balls=balls, calls=calls), self.pilot, likely)
 
     def _fresh(self, fresh: Floats, calls: Floats) -> Fresh:
         """What `fresh` of all the `calls` will show, between what they show now and the usual."""
         deviation, kinds = self._outcomes
         distance = np.sqrt(kinds * (1 - fresh / calls) / np.maximum(fresh, 1))
-        usual = np.array([0 * fresh, deviation, distance, 1 + distance])
+        usual = np.array([0 * fresh, deviation, distance, 1 + distance, 0 * fresh, 0 * fresh])
         if (now := self.drawn) is not None:
-            shown = np.array([now.shift, now.deviation, now.distance, now.stretch])
+            shown = np.array(
+                [now.shift, now.deviation, now.distance, now.stretch, now.delay, now.jitter]
+            )
             usual += min(now.calls.sum() / fresh.sum(), 1) * (shown - usual)
         progress = 1.0 if self.planned is None else fresh.sum() / self.planned.sum()
         return Fresh(self.risk, fresh, progress, *usual)
