@@ -1,6 +1,7 @@
 """Stages per unit of time: (S4) and whole runs against exact answers, and forged durations."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -94,10 +95,10 @@ def test_the_fresh_terms_hold_with_the_true_errors_and_no_more(kind):
     noise = StagedDeviations.of(proof.deviations, proof.pilot, fresh).noise(errors)
     new, squares = moments(stage.whole)
     whole = moments(samples.tally.select(np.isin(samples.tally.pairs, stage.pairs)))[0]
-    returns = case.rewards - rate * case.times + bias[case.goals] - bias.repeat(2)[:, None]
+    corners = np.array([r - rate * t + h for r, t, h in product(*RANGES.values(), bias)])
     assert (abs(new - whole - fresh.shift) <= noise.slip).all()
     assert (squares <= noise.scatter**2).all()
-    assert (scale * abs(returns[stage.pairs]).max(axis=1) <= noise.extent).all()
+    assert (scale * abs(corners - bias[:, None]).max(axis=1) <= noise.extent).all()
 
 
 @pytest.mark.parametrize("minimize", [False, True])
