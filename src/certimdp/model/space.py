@@ -133,6 +133,16 @@ class Space:
             )
         return int(self.offsets[number]) + own.index(action)
 
+    def pairs_in(self, other: "Space", pairs: Ints) -> Ints:
+        """The numbers that `pairs` have in `other`, which must have them all."""
+        if self.states == other.states and self.actions == other.actions:
+            own, theirs = (x.state_of * len(x.actions) + x.action_ids for x in (self, other))
+            order = np.argsort(theirs)
+            found = order[np.searchsorted(theirs[order], own[pairs]).clip(max=len(order) - 1)]
+            if np.array_equal(theirs[found], own[pairs]):
+                return found
+        return np.array([other.pair(*self.labels(pair)) for pair in pairs.tolist()], np.int64)
+
     def labels(self, pair: int) -> tuple[Any, Any]:
         """The state and action labels of a pair."""
         return self.states[self.state_of[pair]], self.actions[self.action_ids[pair]]

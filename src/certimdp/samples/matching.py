@@ -19,8 +19,8 @@ def renumbered(
     """These fields of `Samples`, with the numbers that their labels have in `new`."""
     pairs, successors = np.zeros(old.n_pairs, np.int64), np.full(old.end + 1, new.end)
     try:
-        for pair in np.union1d(cells.pairs, owed.batches.pairs if owed else cells.pairs):
-            pairs[pair] = new.pair(*old.labels(pair))
+        used = np.union1d(cells.pairs, owed.batches.pairs if owed else cells.pairs)
+        pairs[used] = old.pairs_in(new, used)
         for state in np.unique(cells.successors[cells.successors < old.end]).tolist():
             successors[state] = new.state(old.states[state])
     except CertimdpError as error:

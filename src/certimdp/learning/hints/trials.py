@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, reduce
+from functools import cache, partial, reduce
 
 import numpy as np
 
-from certimdp.certificate.certificate import Certificate
+from certimdp.certificate.certificate import Certificate, at_start
 from certimdp.certificate.improvement.comparison import proof_about
 from certimdp.certificate.prove import evidence_of
 from certimdp.learning.hints.guesses import (
@@ -19,6 +19,7 @@ from certimdp.learning.hints.guesses import (
 from certimdp.methods.answer import answer
 from certimdp.methods.task import Task
 from certimdp.model.errors import CertimdpError
+from certimdp.model.space import Space
 from certimdp.model.strategy import Strategy
 from certimdp.samples.samples import Samples
 
@@ -37,17 +38,21 @@ def hints(task: Task, samples: Samples, certificate: Certificate, unlisted: bool
         return ""
     policy = certificate.strategy(space.offsets)
     played = policy.used(space.n_pairs) | (task.baseline or policy).used(space.n_pairs)
-    guesses = list(unseen_pairs(samples, played))
+    guesses, limit = list(unseen_pairs(samples, played)), WORTH_SAYING * aim.bound
     if unlisted:
         guesses.append(NO_OTHER_STATE)
     elif space.n_pairs * space.n_states <= COSTLY:
         guesses += [*unseen_rewards(samples), *unseen_outcomes(samples)]
+    elif not aim.on_values and (~played & (samples.counts > 0)).any():
+        # Rivals would remain, and the policy's own value may be too uncertain to rule them out.
+        width = at_start(np.diff(certificate.value_bounds)[:, 0], task.start)
+        if limit < width < np.inf:
+            return ""
 
     @cache
     def bound(*chosen: Guess) -> float:
         return _bound(task, samples, policy, aim.on_values, chosen) if chosen else aim.bound
 
-    limit = WORTH_SAYING * aim.bound
     if not bound(*guesses) < limit:
         return ""
     groups = [[guess] for guess in sorted(guesses, key=bound)[:2] if bound(guess) < limit]
@@ -70,19 +75,24 @@ def _roughly(bound: float, now: float) -> str:
     return "0" if bound < 1e-6 * min(now, 1) else f"{float(f'{bound:.3g}'):g}"
 
 
+def _moved(strategy: Strategy, old: Space, new: Space) -> Strategy:
+    """The same policy, where `new` has the pairs that it plays."""
+    if new is old:
+        return strategy
+    if strategy.weights is None:
+        return Strategy(old.pairs_in(new, strategy.pairs.ravel()).reshape(strategy.pairs.shape))
+    played, weights = np.flatnonzero(strategy.weights), np.zeros(new.n_pairs)
+    weights[old.pairs_in(new, played)] = strategy.weights[played]
+    return Strategy.mixing(weights, new.offsets)
+
+
 def _bound(
     task: Task, samples: Samples, policy: Strategy, on_values: bool, guesses: Sequence[Guess]
 ) -> float:
     """For the same policy. A guess that contradicts what was declared gives no bound."""
-    old = samples.space
     try:
         problem = reduce(lambda problem, guess: guess.applied(problem), guesses, samples.problem)
-        new = problem.space
-
-        def moved(strategy: Strategy) -> Strategy:
-            steps = len(strategy.pairs) if strategy.pairs.ndim > 1 else None
-            return strategy if new is old else Strategy.of(new, strategy.policy(old), steps)
-
+        moved = partial(_moved, old=samples.space, new=problem.space)
         evidence = evidence_of(samples.under(problem), task.criterion, task.delta, task.start)
         if not on_values:
             return proof_about(evidence, moved(policy), task.start).loss_bound

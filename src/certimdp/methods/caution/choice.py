@@ -20,6 +20,7 @@ from certimdp.model.space import Space
 from certimdp.samples.samples import Samples
 
 MOST_PAIRS = 200_000
+MANY_PAIRS = 1_000  # Past this, the layout that fits best the first time is kept.
 UNEVEN = 0.5  # The unevenness of the calls from which caution pays.
 SWEEPS = 10, 40, 60  # Of value iteration. The outlook is fitted anew before all but the first run.
 
@@ -101,8 +102,10 @@ def _look_ahead(
     layouts = Likeness.layouts(space)
     returns_on, untried, outlook = expected(form), _untried(form), None
     for run, count in enumerate(sweeps):
-        fits = filter(None, (Outlook.of(form, each, values) for each in layouts if run))
+        fits = {fit: each for each in layouts if run and (fit := Outlook.of(form, each, values))}
         outlook = min(fits, key=lambda fit: fit.misfit, default=None)
+        if outlook and space.n_pairs > MANY_PAIRS:
+            layouts = [fits[outlook]]
         for _ in range(count):
             returns = correct(outlook, returns_on(values)) if outlook else returns_on(values)
             values = np.maximum.reduceat(np.where(untried, -np.inf, returns), form.offsets[:-1])

@@ -65,6 +65,8 @@ class Likeness:
 
 
 def _coordinates(space: Space) -> tuple[Ints, Floats]:
+    if all(type(label) is int and abs(label) < 2**53 for label in space.states):
+        return np.zeros(space.n_states, np.intp), np.array([*space.states], float)[:, None]
     parts = [label if isinstance(label, tuple) else (label,) for label in space.states]
     shapes: dict[tuple[Any, ...], int] = {}
     kinds, places = np.empty(len(parts), np.intp), np.zeros((len(parts), max(map(len, parts))))

@@ -6,9 +6,11 @@ samples do not bear out counts for nothing.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotri
 
 from certimdp.methods.caution.likeness import Likeness
 from certimdp.model.arrays import Floats
@@ -17,22 +19,25 @@ FITTED_PAIRS = 400  # The weights are fitted on the best known tiles, up to abou
 FITTING_STEPS = 16
 OWN = 0.01  # The least variance that is a pair's own, as a part of that of one call.
 FEW = 8  # The calls at which a pair's own samples start to speak for it.
+LONG = 48  # The length of a tile from which its inverse is worth a call of its own.
 DOUBT = 3  # With few calls, and a likeness to lean on, the noise is overstated by up to this.
 
 
 @dataclass(frozen=True, eq=False)
 class Smoother:
-    """The posterior mean is `weights @ means` in each tile.
+    """Called on the means, it gives their posterior mean.
 
     Attributes:
+        mix: The weight of each kernel.
+        precision: That of each mean, by tile.
         deviation: That of one call.
-        alone: Of what sets the actions of a state apart, the part that no other state foretells.
         misfit: Akaike's criterion, to compare layouts by.
     """
 
-    weights: Floats
+    likeness: Likeness
+    mix: Floats
+    precision: Floats
     deviation: float
-    alone: float
     misfit: float
 
     @classmethod
@@ -47,40 +52,64 @@ class Smoother:
         mix, misfit = _fitted(likeness, _tiled(means / np.sqrt(common), shape), precision)
         if mix[1:].any():
             precision /= 1 + DOUBT * FEW / (FEW + _tiled(calls, shape))
-        prior = np.einsum("k,tkij->tij", mix, likeness.kernels(np.arange(shape[0])))
+        return cls(likeness, mix, precision, float(np.sqrt(common)), misfit)
+
+    @property
+    def alone(self) -> float:
+        """Of what sets the actions of a state apart, the part that no other state foretells."""
+        return float(self.mix[0] / self.mix[::2].sum())
+
+    def __call__(self, means: Floats) -> Floats:
+        tiled = _tiled(means, self.precision.shape)
+        if self.mix[1:].any():
+            return (self._weights @ tiled[..., None]).ravel()[: len(means)]
+        inverse, level = _unlinked(self.mix[0], self.precision)
+        middle = (level * tiled).sum(axis=1, keepdims=True)
+        return (middle + self.mix[0] * inverse * (tiled - middle)).ravel()[: len(means)]
+
+    @cached_property
+    def _weights(self) -> Floats:
+        precision, shape = self.precision, self.precision.shape
+        prior = np.einsum("k,tkij->tij", self.mix, self.likeness.kernels(np.arange(shape[0])))
         inverse, level = _inverse(prior, precision)
         residual, seen = _projected(inverse, level), precision > 0
         # Where a pair was seen, this form stays accurate however small the noise is.
         noise = 1 / np.where(seen, precision, 1)
         kept = np.eye(shape[1]) - noise[..., None] * residual
-        weights = np.where(seen[..., None], kept, prior @ residual + level[:, None])
-        return cls(weights, float(np.sqrt(common)), float(mix[0] / mix[::2].sum()), misfit)
-
-    def __call__(self, means: Floats) -> Floats:
-        tiled = _tiled(means, self.weights.shape[:2])
-        return (self.weights @ tiled[..., None]).ravel()[: len(means)]
+        return np.where(seen[..., None], kept, prior @ residual + level[:, None])
 
 
 def _fitted(likeness: Likeness, means: Floats, precision: Floats) -> tuple[Floats, float]:
     """The weight of each kernel. All but the first are 0, unless Akaike's criterion wants them."""
     seen = precision > 0
     tiles = np.argsort(-seen.sum(axis=1), kind="stable")[: -(-FITTED_PAIRS // seen.shape[1])]
-    kernels, data = likeness.kernels(tiles), (means[tiles], precision[tiles])
-    (plain, misfit), (rich, rich_misfit) = _fit(kernels[:, :1], *data), _fit(kernels, *data)
-    return (rich, rich_misfit) if rich_misfit < misfit else (np.pad(plain, (0, 4)), misfit)
+    data = means[tiles], precision[tiles]
+    return min(_fit_unlinked(*data), _fit(likeness.kernels(tiles), *data), key=lambda fit: fit[1])
+
+
+def _fit_unlinked(means: Floats, precision: Floats) -> tuple[Floats, float]:
+    """`_fit` with the first kernel alone, for which every matrix is diagonal."""
+    own = variance = means[precision > 0].var() + OWN
+    for _ in range(FITTING_STEPS):
+        (inverse, level), last = _unlinked(own, precision), own
+        pulls = inverse * (means - (level * means).sum(axis=1, keepdims=True))
+        own *= ((pulls**2).sum() / max((inverse * (1 - level)).sum(), 1e-9 / variance)) ** 0.8
+        own = max(own, OWN, 1e-6 * variance)
+    volume = np.log1p(precision * last).sum() + np.log(inverse.sum(axis=1).clip(1e-300)).sum()
+    return np.array([own, 0, 0, 0, 0]), float(volume + (pulls * means).sum()) + 2
 
 
 def _fit(kernels: Floats, means: Floats, precision: Floats) -> tuple[Floats, float]:
     """Each step multiplies a weight by what its kernel explains, over what it should."""
     size, variance = kernels.shape[1], means[precision > 0].var() + OWN
-    mix = np.full(size, variance / size)
+    mix, flat = np.full(size, variance / size), kernels.reshape(len(kernels), size, -1)
     for _ in range(FITTING_STEPS):
-        prior = np.einsum("k,tkij->tij", mix, kernels)
+        prior = (mix @ flat).reshape(kernels[:, 0].shape)
         inverse, level = _inverse(prior, precision)
         residual = _projected(inverse, level)
         pulls = residual @ means[..., None]
-        explained = np.einsum("tkij,tij->k", kernels, pulls * pulls.swapaxes(1, 2))
-        expected = np.einsum("tkij,tij->k", kernels, residual)
+        explained = (kernels @ pulls[:, None] * pulls[:, None]).sum(axis=(0, 2, 3))
+        expected = (flat @ residual.reshape(len(flat), -1, 1)).sum(axis=(0, 2))
         mix *= (explained.clip(0) / expected.clip(1e-9 / variance)) ** 0.8
         mix[0] = max(mix[0], OWN, 1e-6 * variance)
     volume = np.linalg.slogdet(np.eye(len(prior[0])) + precision[..., None] * prior)[1]
@@ -91,9 +120,25 @@ def _fit(kernels: Floats, means: Floats, precision: Floats) -> tuple[Floats, flo
 def _inverse(prior: Floats, precision: Floats) -> tuple[Floats, Floats]:
     """The inverse covariance of the means, and the weights that give each tile's level."""
     roots = np.sqrt(precision[..., None] * precision[:, None])
-    inverse = roots * np.linalg.inv(np.eye(prior.shape[1]) + roots * prior)
+    inverse = roots * _inverted(np.eye(prior.shape[1]) + roots * prior)
     sums = inverse.sum(axis=2)
     return inverse, sums / sums.sum(axis=1, keepdims=True).clip(1e-300)
+
+
+def _unlinked(variance: float, precision: Floats) -> tuple[Floats, Floats]:
+    """`_inverse` if the prior is diagonal, with the diagonal in place of the matrix."""
+    inverse = precision / (1 + variance * precision)
+    return inverse, inverse / inverse.sum(axis=1, keepdims=True).clip(1e-300)
+
+
+def _inverted(matrices: Floats) -> Floats:
+    """They are positive definite, unless rounding has spoilt that."""
+    if matrices.shape[1] >= LONG:
+        factors = [dpotrf(matrix.T, lower=True) for matrix in matrices]
+        if not any(failed for _, failed in factors):
+            halves = np.array([dpotri(factor, lower=True)[0].T for factor, _ in factors])
+            return halves + np.triu(halves, 1).swapaxes(1, 2)
+    return np.linalg.inv(matrices)
 
 
 def _projected(inverse: Floats, level: Floats) -> Floats:
