@@ -26,8 +26,9 @@ class Difference:
     policy: Strategy
     baseline: Strategy
 
-    @cached_property
+    @property
     def contrasts(self) -> list[Contrast]:
+        """They are not kept, since each may hold a dense matrix."""
         if self.policy == self.baseline:
             return []
         return contrasts_of(self.evidence, self.policy, self.baseline)

@@ -1,5 +1,6 @@
 """The policy that a difference is measured from, and how far its true values can be off."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -7,25 +8,24 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
-from certimdp.certificate.advantage.sensitivity import MAX_ENTRIES, Sensitivity
+from certimdp.certificate.advantage.sensitivity import MAX_ENTRIES, Responses, blocks
 from certimdp.certificate.form import Form
 from certimdp.certificate.improvement.blend import Blend
 from certimdp.certificate.kernels import pair_responses
 from certimdp.certificate.sets.balls import Balls
-from certimdp.model.arrays import Floats, Ints, row_sums
+from certimdp.model.arrays import Floats, Ints, entries_of, row_sums
 
 ROUNDS = 40  # Of the search for caps that hold.
 
 
 class Rows(NamedTuple):
-    """Some pairs: their frequencies, true balls and `spread`, and what does not change with caps.
+    """Some pairs: their frequencies and true balls, and what does not change with caps.
 
     Each of the last three has a row for the rise and a row for the fall.
     """
 
     seen: Balls
     sides: tuple[Balls, Balls]
-    spread: Floats
     levers: Floats
     lifts: Floats
     most_lift: Floats
@@ -42,7 +42,7 @@ class Reference:
         centre: Weights on the states, under which the errors of the relative values have mean 0.
             In `seen` and `true`, a pair that was never seen leads to the state of most weight.
         box: A floor and a ceiling on the policy's true values, if a discount gives them.
-        coupling, spread: As in `Sensitivity`, per unit of the mean noise at each state.
+        chain: Per unit of the mean noise at each state. It has the only dense matrix that is kept.
     """
 
     form: Form
@@ -51,9 +51,7 @@ class Reference:
     seen: Balls
     true: Balls
     box: Floats | None
-    chain: Sensitivity
-    coupling: Floats
-    spread: Floats
+    chain: Responses
 
     @classmethod
     def of(cls, form: Form, true: Balls, chances: Floats, box: Floats | None) -> Self | None:
@@ -67,18 +65,13 @@ class Reference:
         seen, true = (_filled(balls, form, int(centre.argmax())) for balls in (form.seen, true))
         mixed, states = Blend.of(seen, form.state_of, chances), np.arange(form.n_states + 1)
 
-        chain = Sensitivity.of(replace(form, offsets=states, seen=mixed.plain), states[:-1])
+        chain = Responses.solved(replace(form, offsets=states, seen=mixed.plain), states[:-1])
         if chain is None:
             return None
         middle = centre @ chain.response
-        drift = chain.drift + (1 - form.gamma) * middle
-        chain = replace(chain, response=chain.response - middle, drift=drift)
-        coupling, spread = np.zeros((2, len(chances), form.n_states))
-        cells = seen.indptr, seen.successors, seen.centre, form.state_of
-        pair_responses(*cells, form.gamma, chain.response, chain.drift, coupling, spread)
-        if seen.times is not None:
-            coupling += np.outer(1 - seen.durations, chain.drift)
-        return cls(form, chances, centre, seen, true, box, chain, coupling, spread)
+        chain.response[:] -= middle
+        chain.drift[:] += (1 - form.gamma) * middle
+        return cls(form, chances, centre, seen, true, box, chain)
 
     @cached_property
     def returns(self) -> Floats:
@@ -91,9 +84,12 @@ class Reference:
         """On the rise and the fall of each state's mean noise, if they exceed what they cause."""
         pairs = np.flatnonzero(self.chances)
         rows, mix = self._rows(pairs), self.by_state(self.chances)[:, pairs]
+        spread = np.empty((len(pairs), self.form.n_states))
+        for own in blocks(*spread.shape):
+            spread[own] = self._spread(pairs[own])
 
         def caused(caps: Floats) -> Floats:
-            return (mix @ self._noise(rows, caps).T).T + self.residual
+            return (mix @ self._noise(rows, caps, spread @ caps.max(axis=0)).T).T + self.residual
 
         caps = caused(np.zeros((2, self.form.n_states)))
         if self.box is not None:  # These hold already, and each round lowers them.
@@ -117,7 +113,9 @@ class Reference:
     def noise(self) -> Floats:
         """The most that each pair's noise can rise and fall. It needs `caps`."""
         assert self.caps is not None
-        return self._noise(self._rows(np.arange(len(self.chances))), self.caps)
+        pairs, most = np.arange(len(self.chances)), self.caps.max(axis=0)
+        spreads = [self._spread(pairs[own]) @ most for own in blocks(len(pairs), len(most))]
+        return self._noise(self._rows(pairs), self.caps, np.concatenate(spreads))
 
     @cached_property
     def residual(self) -> Floats:
@@ -137,29 +135,46 @@ class Reference:
         assert caps is not None
         mix = self.by_state(change)
         states = np.flatnonzero(np.diff(mix.indptr))
-        rows, lines = mix[states] @ self.coupling, np.arange(len(states))
-        own, found = np.zeros(form.n_states), np.zeros((2, form.n_states))
-        own[states], rows[lines, states] = rows[lines, states], 0
+        own, shared = np.zeros(form.n_states), np.zeros((2, form.n_states))
+        for block, rows in self.couplings(mix[states]):
+            at, lines = states[block], np.arange(len(rows))
+            own[at], rows[lines, at] = rows[lines, at], 0
+            shared[:, at] = extremes(rows, caps)
         weights = change + own[form.state_of] * self.chances  # One noise, by both of its ways.
         direct = weights.clip(0) * noise - weights.clip(None, 0) * noise[::-1]
         margin = np.abs(own) * self.residual + self._errors(caps)[1]
         margin += 2 * self.chain.form.seen.rounding(self.chain.values) + 2 * self._rounding
         sides = np.add.reduceat(direct, form.offsets[:-1], axis=1) + margin
         sides += np.array([[1], [-1]]) * row_sums(form.offsets, change * self.returns)
-        found[:, states] = sides[:, states] + extremes(rows, np.abs(rows), caps)
-        return found
+        shared[:, states] += sides[:, states]
+        return shared
+
+    def couplings(self, mix: sparse.csr_array) -> Iterator[tuple[slice, Floats]]:
+        """How the sums `mix` of the pairs' advantages move with the noise, in blocks of rows."""
+        form, seen, chain = self.form, self.seen, self.chain
+        cells = form.gamma * seen.centre, seen.successors, seen.indptr
+        moves = sparse.csr_array(cells, (mix.shape[1], form.n_states), copy=True)
+        shift = mix @ (moves - self.by_state(np.ones(mix.shape[1])).T)
+        times = mix @ np.broadcast_to(seen.durations, mix.shape[1])
+        for own in blocks(*shift.shape):
+            yield own, shift[own] @ chain.response - np.outer(times[own], chain.drift)
 
     @cached_property
     def _rounding(self) -> float:
         return self.true.rounding(self.chain.values)
 
-    @cached_property
-    def _sizes(self) -> Floats:
-        return np.abs(self.chain.response)
+    def _spread(self, pairs: Ints) -> Floats:
+        """These rows of `Sensitivity.spread`."""
+        seen, chain = self.seen, self.chain
+        indptr, cells = entries_of(seen.indptr, pairs)
+        rows = indptr, seen.successors[cells], seen.centre[cells], self.form.state_of[pairs]
+        coupling, spread = np.zeros((2, len(pairs), self.form.n_states))
+        pair_responses(*rows, self.form.gamma, chain.response, chain.drift, coupling, spread)
+        return spread
 
     def _errors(self, caps: Floats) -> tuple[Floats, float]:
         """How far each relative value can be above and below its estimate; and the margin in it."""
-        errors = extremes(self.chain.response, self._sizes, caps)
+        errors = extremes(self.chain.response, caps)
         blur = self.chain.blur(errors, caps.max(axis=0))
         return errors + blur, blur
 
@@ -182,14 +197,13 @@ class Reference:
                 most_lift[side] = np.maximum(room, lifts[side])
                 noise = balls.maxima(most, gamma).returns - sign * seen.mean(seen.rewards) - onward
                 most_noise[side] = noise.clip(0) + 2 * margin
-        spread = self.spread if len(pairs) == len(self.spread) else self.spread[pairs]
-        return Rows(seen, sides, spread, levers, lifts, most_lift, most_noise)
+        return Rows(seen, sides, levers, lifts, most_lift, most_noise)
 
-    def _noise(self, rows: Rows, caps: Floats) -> Floats:
-        """Lemma I3."""
+    def _noise(self, rows: Rows, caps: Floats, spreads: Floats) -> Floats:
+        """Lemma I3. `spreads` is the rows' spread times the larger caps."""
         seen, gamma, (errors, blur) = rows.seen, self.form.gamma, self._errors(caps)
         by_size = np.sqrt(seen.mean(errors.max(axis=0)[seen.successors] ** 2))
-        moved = rows.levers * np.minimum(rows.spread @ caps.max(axis=0) + blur, by_size)
+        moved = rows.levers * np.minimum(spreads + blur, by_size)
         found = np.empty((2, len(moved)))
         for side, sign in enumerate((1, -1)):
             balls, values, reach = (
@@ -214,9 +228,11 @@ class Reference:
         return np.minimum(found + margin, rows.most_noise)
 
 
-def extremes(matrix: Floats, sizes: Floats, caps: Floats) -> Floats:
-    """The most that `matrix @ noise` can be, and its negative. `sizes` is `abs(matrix)`."""
-    both, lean = sizes @ (caps[0] + caps[1]), matrix @ (caps[0] - caps[1])
+def extremes(matrix: Floats, caps: Floats) -> Floats:
+    """The most that `matrix @ noise` can be, and its negative."""
+    parts = (matrix[own] for own in blocks(*matrix.shape))
+    sums = [(np.abs(part) @ (caps[0] + caps[1]), part @ (caps[0] - caps[1])) for part in parts]
+    both, lean = np.hstack(sums)
     return np.stack((both + lean, both - lean)).clip(0) / 2
 
 

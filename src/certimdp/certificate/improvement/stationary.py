@@ -6,6 +6,7 @@ from typing import ClassVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from scipy import sparse
 
 from certimdp.certificate.bracket.ceiling import Ceiling
 from certimdp.certificate.certificate import Gain, GainWitness
@@ -155,10 +156,9 @@ def contrasts(
     kind: type[Footing] = Footing,
 ) -> list[Contrast]:
     """With the noise around the baseline, and around the policy."""
-    return [
-        StationaryContrast(footing_of(evidence, baseline, kind), policy),
-        StationaryContrast(footing_of(evidence, policy, kind), baseline, reverse=True),
-    ]
+    # The baseline's is asked for last, so that it is kept for the next policy.
+    own, other = (footing_of(evidence, each, kind) for each in (policy, baseline))
+    return [StationaryContrast(other, policy), StationaryContrast(own, baseline, reverse=True)]
 
 
 def changes(
@@ -189,9 +189,9 @@ def _pair_advantages(footing: Footing) -> Floats | None:
     """As `Footing.advantages`, for each pair alone, up to a constant for each state."""
     if (reference := footing.reference) is None or reference.caps is None:
         return None if footing.box is None else footing.returns
-    mean = reference.by_state(footing.chances) @ reference.coupling
-    rows = reference.coupling - mean[footing.form.state_of]
-    shared = extremes(rows, np.abs(rows), reference.caps)
+    means = reference.by_state(footing.chances)[footing.form.state_of]
+    couplings = reference.couplings(sparse.eye_array(means.shape[0], format="csr") - means)
+    shared = np.hstack([extremes(rows, reference.caps) for _, rows in couplings])
     return np.array([[1], [-1]]) * reference.returns + reference.noise + shared
 
 

@@ -138,7 +138,7 @@ def _inverted(matrices: Floats) -> Floats:
         if not any(failed for _, failed in factors):
             halves = np.array([dpotri(factor, lower=True)[0].T for factor, _ in factors])
             return halves + np.triu(halves, 1).swapaxes(1, 2)
-    return np.linalg.inv(matrices)
+    return np.asarray(np.linalg.inv(matrices), float)
 
 
 def _projected(inverse: Floats, level: Floats) -> Floats:
