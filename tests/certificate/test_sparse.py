@@ -15,6 +15,7 @@ from certimdp.checker import form as checker_form
 from certimdp.checker import staged
 from certimdp.checker.ongoing import recompute
 from certimdp.checker.sparse import proofs as sparse_checker
+from certimdp.methods.adaptive import rivals
 from certimdp.model.declarations import declare
 from certimdp.model.outcomes import Outcomes
 from certimdp.samples.samples import Samples
@@ -251,6 +252,31 @@ def test_no_other_proof_takes_the_witness(large):
     }:
         with pytest.raises(cm.CertimdpError):
             cm.verify(replace(large, certificate=replace(large.certificate, proof=name)))
+
+
+def test_with_many_pairs_most_forecasts_are_left_out_where_the_bracket_leads(monkeypatch):
+    forecasts, forecast = [], proof.AnytimeBound.of
+    monkeypatch.setattr(rivals, "MANY_PAIRS", 0)
+    monkeypatch.setattr(proof.AnytimeBound, "of", lambda *x: forecasts.append(1) or forecast(*x))
+    model = cm.examples.garnet(states=720, actions=10).model()
+    result = cm.learn(model.simulator(), cm.Discounted(0.95), epsilon=0.2, seed=0, progress=False)
+    assert result.certified
+    assert 0 < len(forecasts) < len(result.history) / 2
+
+
+def test_with_many_pairs_a_stage_is_still_found_where_it_saves_calls(monkeypatch):
+    monkeypatch.setattr(rivals, "MANY_PAIRS", 0)
+    simulator = model_of(720).simulator()
+    result = cm.learn(simulator, cm.Discounted(0.99), epsilon=0.1, seed=0, progress=False)
+    assert result.certificate.proof == "sparse-staged-1"
+
+
+def test_the_checker_accepts_a_gain_worked_out_in_blocks():
+    baseline = {state: {0: 0.5, 1: 0.5} for state in range(720)}
+    result = cm.certify(samples_of(model_of(720), 2_000), cm.Discounted(0.9), baseline=baseline)
+    cm.verify(result)
+    assert result.certificate.improvement.gains[0].witness.caps is not None
+    assert 0 < result.improvement[0] < 1.5 < result.improvement[1]  # It is 0.15 a step.
 
 
 def test_no_pass_is_made_where_the_bracket_does_as_well(monkeypatch):

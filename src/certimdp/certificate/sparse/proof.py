@@ -30,7 +30,7 @@ def is_large(form: Form) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class OngoingEvidence(StationaryEvidence):
-    """A loss bound above `aim` is not worth a pass over all columns."""
+    """A loss bound above `aim` is not worth a pass over all columns. Below 0, nor a forecast."""
 
     aim: float = field(default=np.inf, kw_only=True)
 
@@ -59,8 +59,8 @@ class SparseProof(StationaryProof):
 
     @cached_property
     def attempts(self) -> list[AnytimeBound]:
-        choice = self.form.n_states < len(self.form.calls)
-        return self.pursued(AnytimeBound.of(self.confidence, self.policy) if choice else None)
+        wanted = self.form.n_states < len(self.form.calls) and self.evidence.aim >= 0
+        return self.pursued(AnytimeBound.of(self.confidence, self.policy) if wanted else None)
 
     def pursued(self, bound: Bound | None) -> list[Bound]:
         """A forecast, then passes over all columns, each at weights that the last suggests."""

@@ -11,6 +11,7 @@ from certimdp.methods.adaptive.allocation import Allocation, Planner, Plans, che
 from certimdp.methods.adaptive.interval_stages import committed_policy, next_blocks
 from certimdp.methods.adaptive.notes import Notes
 from certimdp.methods.adaptive.planners import planners_of
+from certimdp.methods.adaptive.rivals import hurried, with_rivals
 from certimdp.methods.adaptive.small_budget import for_a_good_policy
 from certimdp.methods.adaptive.stages import Stages
 from certimdp.methods.answer import answer
@@ -47,9 +48,8 @@ class Adaptive(Method):
 
     def advise(self, task: Task, samples: Samples, memory: Memory) -> Advice:
         evidence = evidence_of(samples, task.criterion, task.delta, task.start)
-        evidence = evidence.aiming(task.worthwhile(samples))
+        evidence, notes = with_rivals(task, samples, evidence, Notes.of(memory))
         likely = committed_policy(task, evidence, evidence.likely())
-        notes = Notes.of(memory)
         # A safer policy is worth a search near the end, or if a newcomer has raised the bound.
         search = not 2 * (task.epsilon or 0) < likely.loss_bound < 2 * notes.bound
         usual = likely.or_safer(task.epsilon) if search else likely
@@ -122,7 +122,7 @@ def next_calls(
         return extra, None, notes, None
     misses, target = notes.misses, aim.target or notes.aim or _finite(aim.bound, proof) / 2
     planners = planners_of(proof, aim.on_values) | (stages.planners if stages else {})
-    (plan, plans), stage = _plan(proof, planners, aim, target, notes), None
+    (plan, plans), stage = _plan(proof, hurried(planners, proof, notes), aim, target, notes), None
     plan = stages.preferred(plan, plans) if stages else plan
     if aim.target is None:  # Aim for the bound that the budget can buy.
         target *= np.clip(plan.cost / budget, 0.1, 10) ** 0.5
@@ -139,7 +139,7 @@ def next_calls(
         if stages:
             extra, plans, stage = stages.following(plan, plans, extra)
     forecast = plan.cost if aim.target else None
-    return extra, forecast, Notes(notes.bound, target, misses, plans), stage
+    return extra, forecast, replace(notes, aim=target, misses=misses, plans=plans), stage
 
 
 def _heading(
