@@ -1,6 +1,7 @@
 """The range on a run's need, and the early stop when that is out of reach."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -98,6 +99,18 @@ def test_progress_gives_a_time_only_once_the_calls_are_well_timed(watch, tmp_pat
             line = describe(learner.run)
         assert line.startswith("1,000 calls, bound ")
         assert (" more" in line) == (name == "slow")
+
+
+def test_progress_gives_no_time_from_the_first_proofs_which_may_compile(watch):
+    learner = cm.Learner(ring(costing(0)), CRITERION, epsilon=1e-3, seed=0)
+    rng, timed = np.random.default_rng(0), []
+    for _ in range(6):
+        for each in learner.ask():
+            outcomes = [costing(0)(each.state, each.action, rng) for _ in range(each.calls)]
+            learner.tell(each, outcomes)
+        slow = replace(learner.run, pace=replace(learner.run.pace, proof=2))
+        timed.append(" more" in describe(slow))
+    assert timed == [False] * 3 + [True] * 3
 
 
 def test_a_forecast_in_words():

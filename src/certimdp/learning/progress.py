@@ -12,6 +12,7 @@ from certimdp.results.run import Run
 REFRESH = 0.2
 LOG_INTERVAL = 5.0
 WELL_TIMED = 0.25  # Seconds of calls, below which their overhead may hide their pace.
+COMPILING = 3  # The rounds whose proofs may be slow only because they compile.
 
 
 class Progress:
@@ -68,7 +69,8 @@ def describe(run: Run, seconds_left: float = inf) -> str:
     bound, aim = (last.width, task.precision) if last.width else (last.loss_bound, task.epsilon)
     text = f"{calls:,}" if calls < 10**9 else f"{calls:.3g}"
     text += f" calls, bound {bound:.3g}" + (f" (aim {aim:g})" if aim else "")
-    forecast, timed = run.forecast, pace.seconds >= WELL_TIMED or pace.proof >= WELL_TIMED
+    proof = pace.proof if len(run.history) > COMPILING else 0
+    forecast, timed = run.forecast, max(pace.seconds, proof) >= WELL_TIMED
     if forecast is None and calls < (last.forecast or 0) < inf:  # As the method states it.
         forecast = Forecast.of((last.forecast or 0,) * 2, calls, pace)
     if forecast:
