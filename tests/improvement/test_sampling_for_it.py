@@ -166,3 +166,16 @@ def test_a_resumed_run_equals_an_unbroken_one_and_a_new_baseline_keeps_the_sampl
 def test_the_papers_methods_refuse_a_baseline():
     with pytest.raises(cm.CertimdpError, match="takes no policy or baseline"):
         cm.learn(fork.simulator, CRITERIA[0], epsilon=1, baseline=always("a"), method=cm.Bespoke())
+
+
+def test_a_stage_for_a_given_policy_has_streams_that_no_earlier_run_could_choose_it_on():
+    model, criterion = cm.examples.machine().model(), cm.Discounted(0.95)
+    policy = cm.solve(model, criterion).policy
+    learner = cm.Learner(model.simulator(), criterion, policy=policy, precision=1, seed=0)
+    run = learner.run
+    unasked = replace(run, task=replace(run.task, policy=None))
+    assert run.stream_key == unasked.stream_key
+
+    samples = cm.learn(model.simulator(), criterion, policy=policy, precision=1, seed=0).samples
+    assert samples.stage is not None
+    assert replace(run, samples=samples).stream_key != replace(unasked, samples=samples).stream_key

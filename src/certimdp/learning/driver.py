@@ -127,7 +127,7 @@ class Driver:
         self._require_time(self.checks.signature.seconds)
         if run.samples.owed and not (run.signature and run.signature.repeatable):
             learner.tell_assumption(REDRAWN)
-        key = run.task.seed, run.samples.calls - run.samples.checks
+        key = run.stream_key
         batches = self.engine.source.cut(run.request, run.samples.counts)
         self.progress.show(run)
         deliveries: Any = delivered(self.engine, self._jobs(key, batches), run, learner.meet)

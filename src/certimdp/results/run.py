@@ -4,6 +4,7 @@ import secrets
 from dataclasses import dataclass, field, replace
 from time import time
 from typing import Any, Self
+from zlib import crc32
 
 import numpy as np
 
@@ -57,6 +58,17 @@ class Run:
     id_offset: int = 0
     pace: Pace = field(default_factory=Pace)
     journey: Journey | None = None
+
+    @property
+    def stream_key(self) -> tuple[int, ...]:
+        """How the names of this round's random streams begin.
+
+        A stage's calls must be fresh, also for a policy that was chosen on this seed's streams.
+        """
+        task, samples = self.task, self.samples
+        given = [each for each in (task.policy, task.baseline) if each and samples.stage]
+        marks = [crc32(each.pairs.astype("<i8").tobytes()) for each in given]
+        return task.seed, samples.calls - samples.checks, *marks
 
     @property
     def calls_left(self) -> float:
