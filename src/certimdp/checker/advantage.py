@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from certimdp.checker.balls import Balls
@@ -65,21 +66,10 @@ class Response:
         self.clock = clock or Clock(np.ones(form.n_pairs), *np.zeros((3, form.n_pairs)))
         self.rate_error = 0.0
         self.form, self.balls, self.gamma, self.pairs = form, balls, gamma, pairs
-        cells, size = form.frequencies.centre, form.n_states
-        self.moves = csr_array(
-            (cells["weight"], (cells["pair"], cells["successor"])), (form.n_pairs, size)
-        )
-        # Joined cells add up to 1 only nearly, which would make a sure move seem to vary.
-        self.moves.data /= self.moves.sum(axis=1).repeat(np.diff(self.moves.indptr))
+        self.moves, size = moves_of(form.frequencies.centre, form), form.n_states
         system = np.eye(size) - gamma * self.moves[pairs].toarray()
         system[:, 0] = self.clock.mean[pairs]
-        try:
-            inverse = np.linalg.inv(system)
-        except np.linalg.LinAlgError:
-            inverse = np.full_like(system, np.inf)
-        # The norm of I - X M, with the error of this product itself.
-        self.inexactness = np.linalg.norm(inverse @ system - np.eye(size), np.inf)
-        self.inexactness += 1.5 * np.finfo(float).eps * size * np.linalg.norm(inverse, np.inf)
+        inverse, self.inexactness = inverted(system)
         if not self.inexactness < 1e-4 or np.isinf(form.frequencies.radius[pairs]).any():
             raise CertimdpError("The witness has `errors`, but the policy's chain is not known.")
         to_gain, inverse[0] = inverse[0].copy(), 0
@@ -203,3 +193,24 @@ class Response:
 def _blocks(rows: int, columns: int) -> list[slice]:
     step = max(BLOCK // columns, 1)
     return [slice(first, first + step) for first in range(0, rows, step)]
+
+
+def moves_of(cells: NDArray[Any], form: Form) -> csr_array:
+    """Each pair's frequencies of successors."""
+    shape = form.n_pairs, form.n_states
+    moves = csr_array((cells["weight"], (cells["pair"], cells["successor"])), shape)
+    # Joined cells add up to 1 only nearly, which would make a sure move seem to vary.
+    moves.data /= moves.sum(axis=1).repeat(np.diff(moves.indptr))
+    return moves
+
+
+def inverted(system: Floats) -> tuple[Floats, float]:
+    """The inverse X of M, and the norm of I - X M with the error of this product itself."""
+    size = len(system)
+    try:
+        inverse: Floats = np.linalg.inv(system).astype(float, copy=False)
+    except np.linalg.LinAlgError:
+        inverse = np.full_like(system, np.inf)
+    inexactness = np.linalg.norm(inverse @ system - np.eye(size), np.inf)
+    inexactness += 1.5 * np.finfo(float).eps * size * np.linalg.norm(inverse, np.inf)
+    return inverse, float(inexactness)

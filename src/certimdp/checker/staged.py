@@ -61,7 +61,7 @@ class StagedResponse(Response):
         self.pilot = Response(pilot_of(form, stage), balls, gamma, pairs, pilot_clock)
         self.fresh, self.calls, self.blocks = fresh_of(form, stage)
         self.rho = (self.blocks + stage.planned) / (2 * np.sqrt(self.blocks * stage.planned))
-        self.risk = 0.04 * delta / stage.number / (stage.number + 1)
+        self.risk = risk_of(stage.number, delta)
 
         size, old, drawn = form.n_states, self.moves[pairs], self.calls > 0
         self.shift, self.deviation = self.compared(form, stage.whole, gamma * self.values)
@@ -131,6 +131,11 @@ class StagedResponse(Response):
         extent += self.rate_error * self.clock.room[pairs]
         each = np.where(self.calls > 0, 1 / self.calls, 0)
         return squares * each, extent * each, slip
+
+
+def risk_of(number: int, delta: float) -> float:
+    """The share of delta that the stage with this number has."""
+    return 0.04 * delta / number / (number + 1)
 
 
 def fresh_bound(variance: Floats, beta: Floats, x: float, rho: float) -> Floats:

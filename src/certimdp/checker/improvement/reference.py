@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from certimdp.certificate.certificate import GainWitness
+from certimdp.checker.advantage import inverted, moves_of
 from certimdp.checker.balls import CELL, Balls, sums
 from certimdp.checker.bounds import require
 from certimdp.checker.form import Form
@@ -43,20 +44,10 @@ class Reference:
             replace(balls, centre=np.r_[balls.centre, made_up])
             for balls in (form.frequencies, true)
         )
-        cells, size = self.seen.centre, form.n_states
-        self.moves = csr_array(
-            (cells["weight"], (cells["pair"], cells["successor"])), (form.n_pairs, size)
-        )
-        # Joined cells add up to 1 only nearly, which would make a sure move seem to vary.
-        self.moves.data /= self.moves.sum(axis=1).repeat(np.diff(self.moves.indptr))
+        self.moves, size = moves_of(self.seen.centre, form), form.n_states
         system = np.eye(size) - gamma * (self._mix(chances) @ self.moves).toarray()
         system[:, 0] = self._by_state(chances * durations)
-        try:
-            inverse = np.linalg.inv(system)
-        except np.linalg.LinAlgError:
-            inverse = np.full_like(system, np.inf)
-        self.inexactness = np.linalg.norm(inverse @ system - np.eye(size), np.inf)
-        self.inexactness += 1.5 * np.finfo(float).eps * size * np.linalg.norm(inverse, np.inf)
+        inverse, self.inexactness = inverted(system)
         if not self.inexactness < 1e-4:
             raise CertimdpError("The witness has `caps`, but the policy's chain falls into parts.")
         to_gain, inverse[0] = inverse[0].copy(), 0

@@ -8,7 +8,7 @@ from certimdp.certificate.certificate import Witness
 from certimdp.checker.bounds import own_pairs, require
 from certimdp.checker.form import Form
 from certimdp.checker.improvement.question import Gap, Question
-from certimdp.checker.staged import StagedResponse, fresh_bound
+from certimdp.checker.staged import StagedResponse, fresh_bound, risk_of
 from certimdp.model.criteria import Average, Discounted
 from certimdp.model.errors import CertimdpError
 
@@ -58,6 +58,6 @@ def recompute(question: Question, witnesses: Sequence[Witness]) -> Gap:
             sides[side] += noise.most(turn * rest)
     variance = np.where(shared, roots.sum(axis=0) ** 2, (roots**2).sum(axis=0)).sum(axis=1)
     step = np.where(shared, extents.sum(axis=0), extents.max(axis=0)).max(axis=1)
-    x = np.log(3 * size * number * (number + 1) / (0.04 * delta))
+    x = np.log(3 * size / risk_of(number, delta))
     high, low = (sides + fresh_bound(variance, step, x, first.rho)) * form.width
     return Gap(np.broadcast_to(np.c_[-low, high], (form.n_listed, 2)))

@@ -12,7 +12,7 @@ from certimdp.checker.balls import Balls, sums
 from certimdp.checker.bounds import Bounds, require
 from certimdp.checker.form import Form
 from certimdp.checker.sparse.columns import SWEEPS, effects, moves_of, require_members
-from certimdp.checker.staged import fresh_of, is_large, pilot_of
+from certimdp.checker.staged import fresh_of, is_large, pilot_of, risk_of
 from certimdp.checker.start import Start
 from certimdp.model.arrays import Floats, Ints, rows_of
 from certimdp.model.criteria import Average, Discounted
@@ -90,7 +90,7 @@ def _staged(
     step = (np.max(ends, axis=0) + margin + gamma * (top[pairs] + fresh @ sizes) + omega) * each
     variance = ((deviations + margin + gamma * spread) ** 2 + omega**2) * each
     rows = 2 * form.n_states + form.n_pairs + 2 * pilot.nnz
-    x = np.log(2 * 69 * len(SWEEPS) * rows / (0.04 * delta) * stage.number * (stage.number + 1))
+    x = np.log(2 * 69 * len(SWEEPS) * rows / risk_of(stage.number, delta))
     common, rare = 1.016**2 * 2 * x * variance, 17 / 16 * x * step
     needed = np.sqrt(common / witness.balance + rare**2 / (1 - witness.balance))
     if not ((np.array([rest, needed]) < witness.weights).all() and calls.sum() < 2.0**64):
